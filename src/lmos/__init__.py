@@ -1,0 +1,1 @@
+"""Learn how a system moves from sparse, irregular measurements."""

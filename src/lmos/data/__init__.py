@@ -1,0 +1,1 @@
+"""Files to tables, tables to series, and back. No JAX here."""

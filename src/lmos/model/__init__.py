@@ -1,0 +1,1 @@
+"""The parts of a Latent Mixture of Symmetries. No pandas here."""

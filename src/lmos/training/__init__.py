@@ -1,0 +1,1 @@
+"""From series to a fitted model. No pandas here."""
