@@ -1,0 +1,28 @@
+"""The named ways to build and train a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from lmos.model.base import AbstractModel
+from lmos.series import Layout, Series
+from lmos.training.loop import Budget
+from lmos.training.settings import Settings
+
+
+class Fit(Protocol):
+    def __call__(
+        self, series: Sequence[Series], layout: Layout, settings: Settings, budget: Budget, *, seed: int
+    ) -> AbstractModel: ...
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A way to fit, and the two classes that rebuild its result from a file: `model(spec(...), key=key)`."""
+
+    model: type[AbstractModel]
+    spec: type
+    fit: Fit
+
+
+PRESETS: dict[str, Preset] = {}
