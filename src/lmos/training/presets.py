@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from lmos.model.base import AbstractModel
+from lmos.model.paper.model import PaperModel
+from lmos.model.paper.spec import PaperSpec
 from lmos.series import Layout, Series
+from lmos.training import paper
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
 
@@ -25,4 +28,6 @@ class Preset:
     fit: Fit
 
 
-PRESETS: dict[str, Preset] = {}
+PRESETS: dict[str, Preset] = {
+    "paper": Preset(PaperModel, PaperSpec, paper.fit),
+}
