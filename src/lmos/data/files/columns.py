@@ -8,7 +8,7 @@ import pandas as pd
 from lmos.data.files.cells import as_readings, as_text, is_text, matches, sample
 from lmos.data.files.dates import proven_date_order
 from lmos.data.files.formulas import unguarded
-from lmos.data.files.names import find, names_label
+from lmos.data.files.names import find, names_label, names_time
 from lmos.data.files.numbers import proven_decimal, to_numbers
 from lmos.data.files.options import Options
 from lmos.data.files.tags import widened
@@ -69,7 +69,7 @@ def _is_label(name: Hashable, column: pd.Series, some: pd.Series) -> bool:
     if names_label(name):
         # `Id` is also a current. Its readings have fractions, and seldom repeat.
         return not (matches(some, r".*\d[.,]\d.*").any() and 2 * some.nunique() > len(some))
-    if some.empty or not matches(some, r"\d+|[^\d.,<>+-].*").all():
+    if some.empty or names_time(name) or not matches(some, r"\d+|[^\d.,<>+-].*").all():
         return False
     text = as_readings(column).dropna()
     if not matches(text, r"0\d+|\d{20,}").any() or matches(text, r"[+-]?\d*[.,]\d+|-\d+").any():

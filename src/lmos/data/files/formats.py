@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from lmos.data.files.columns import settled
 from lmos.data.files.content import content_of, is_parquet, is_workbook
-from lmos.data.files.delimited import decoded, dialect_of, text_grid
+from lmos.data.files.delimited import decoded, separator_of, text_grid
 from lmos.data.files.layout import table_in
 from lmos.data.files.limits import check_shape
 from lmos.data.files.names import unused
@@ -47,9 +47,9 @@ def _table(path: Path | None, options: Options) -> tuple[pd.DataFrame, str | Non
     if not text or text.isspace():
         raise InputError("It is empty.")
     with _unpacking("table"):
-        dialect = dialect_of(text, options.separator)
-        grid = text_grid(text, dialect)
-    return table_in(grid, options.header, spaced=dialect.separator == " "), dialect.separator
+        separator = options.separator or separator_of(text)
+        grid = text_grid(text, separator)
+    return table_in(grid, options.header, spaced=separator == " "), separator
 
 
 @contextmanager

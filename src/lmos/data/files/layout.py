@@ -41,6 +41,11 @@ class _Rows:
     def matches(self, pattern: str) -> np.ndarray:
         return matches(pd.Series(self.text.to_numpy().ravel(), dtype="str"), pattern).reshape(self.text.shape)
 
+    def clocks(self, position: int) -> np.ndarray:
+        """Which cells of one row hold a time of day right after a date."""
+        row = self.text.iloc[position].astype("str")
+        return matches(row.shift(), STAMP) & matches(row, DURATION)
+
 
 @dataclass(frozen=True)
 class _Body:
@@ -61,7 +66,8 @@ class _Body:
         valued = values >= np.maximum(words, 1) if (values >= np.maximum(words, 1)).any() else values > 0
         stamps = head.matches(STAMP)
         dated = valued & (2 * stamps[rich].sum(axis=0) > rich.sum())
-        key = int(np.argmax(dated if dated.any() else valued & (values >= 0.9 * values[valued].max())))
+        filled = values + words
+        key = int(np.argmax(dated if dated.any() else valued & (filled >= 0.9 * filled[valued].max())))
         sure = rich & (stamps if dated.any() else head.value)[:, key]
         start = int(np.argmax(sure))
         below = (head.value | head.word)[start:][rich[start:]].any(axis=0)
@@ -112,7 +118,9 @@ def _header_position(head: _Rows, body: _Body) -> int | None:
     # pandas leaves the corner above its index empty, and may number the columns.
     numbered = (head.text.iloc[above, 0] == "").to_numpy() & head.matches(r"\d+")[above, 1:].all(axis=1)
     worded = head.word[above][:, body.valued].any(axis=1) & ~head.value[above, body.key]
-    return pick_header(head.text.iloc[above], head.value[above], worded | (numbered & body.used[0]), body.used)
+    # A list of stamps that was split at its spaces has one name over two columns.
+    named = body.used & ~head.clocks(body.start) if body.used.sum() == 2 else body.used
+    return pick_header(head.text.iloc[above], head.value[above], worded | (numbered & body.used[0]), named)
 
 
 def _data_position(head: _Rows, body: _Body, top: int | None) -> int:
@@ -156,9 +164,9 @@ def _named(rows: pd.DataFrame, above: pd.DataFrame, top: int | None, width: int,
     """Put names on the columns, once it is sure that each cell lies under its own name."""
     names = [""] * rows.shape[1] if top is None else column_names(above, top)
     first_row = _Rows.of(rows.head(1))
-    split = np.flatnonzero(first_row.matches(STAMP)[0, :-1] & first_row.matches(DURATION)[0, 1:])
+    split = np.flatnonzero(first_row.clocks(0))
     if len(split) and (first_row.text.iloc[0, width:] != "").sum() == 1:  # one name over a date and a time
-        names.insert(split[0] + 1, "time of day")
+        names.insert(split[0], "time of day")
         width += 1
 
     misfit = np.zeros(len(rows), dtype=bool)

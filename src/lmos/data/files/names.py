@@ -34,7 +34,8 @@ def folded(name: Hashable) -> str:
 def find(wanted: str, among: Iterable[Hashable], kind: str = "column") -> Hashable:
     """The name that the user means by `wanted`."""
     names = list(among)
-    found = [name for name in names if name == wanted] or [name for name in names if folded(name) == folded(wanted)]
+    found: list[Hashable] = [name for name in names if name == wanted]
+    found = found or [name for name in names if folded(name) == folded(wanted)]
     if len(found) != 1:
         raise InputError(f"There is no {kind} {wanted!r}. The {kind}s are {', '.join(map(repr, names[:40]))}.")
     return found[0]

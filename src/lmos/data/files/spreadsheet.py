@@ -5,7 +5,6 @@ import io
 import math
 
 import pandas as pd
-import xlsxwriter
 
 from lmos.data.files.spelling import date_unit, spelled
 from lmos.errors import InputError
@@ -16,6 +15,8 @@ _DATE_FORMATS = {"D": "yyyy-mm-dd", "s": "yyyy-mm-dd hh:mm:ss", "ms": "yyyy-mm-d
 
 
 def workbook_bytes(table: pd.DataFrame) -> bytes:
+    import xlsxwriter  # slow to import
+
     if len(table) > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"An Excel sheet holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, but the table has {len(table):,} "

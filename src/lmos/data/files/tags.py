@@ -15,8 +15,10 @@ from lmos.errors import InputError
 log = logging.getLogger("lmos")
 
 # The most telling names come first.
-_TAGS = ("tag", "tagname", "tagid", "measname", "field", "variable", "parameter", "metric", "signal", "signalname")
-_TAGS += ("channel", "channelname", "analyte", "assay", "measurement", "pointname", "point", "sensor", "name", "key")
+_TAGS = (
+    *("tag", "tagname", "tagid", "measname", "field", "variable", "parameter", "metric", "signal", "signalname"),
+    *("channel", "channelname", "analyte", "assay", "measurement", "pointname", "point", "sensor", "name", "key"),
+)
 _VALUES = ("value", "val", "measval", "measvalf", "tagvalue", "reading", "result", "wert", "messwert")
 
 
