@@ -23,6 +23,18 @@ def test_named_encoding_and_separator(parsed):
         parsed(TEXT, encoding="ascii")
 
 
+@pytest.mark.parametrize("name", ["Temp (°C)", "µg/L", "W/m²", "Température", "Presión", "Größe"])
+def test_units_and_accents_as_windows_saves_them(parsed, name):
+    assert list(parsed(f"time,{name}\n0,1.5\n1,2.5\n".encode("cp1252"))) == ["time", name]
+
+
+def test_another_code_page_is_asked_for(parsed):
+    content = "время,ток,напряжение\n0,1.5,2\n1,2.5,3\n".encode("cp1251")
+    with pytest.raises(InputError, match="--encoding"):
+        parsed(content)
+    assert parsed(content, encoding="cp1251")["ток"] == [1.5, 2.5]
+
+
 def test_quoted_cells(parsed):
     content = 't, note, y\n0, "a, b", 1\n1,"two\nlines",2\n2,"say ""hi""",3\n3,5" pipe,4\n'
     assert parsed(content)["note"] == ["a, b", "two\nlines", 'say "hi"', '5" pipe']

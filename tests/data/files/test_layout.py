@@ -112,6 +112,7 @@ def test_ids_that_look_like_comments_or_totals_are_data(parsed):
         (HEADER, "no rows of data"),
         (HEADER + ROWS + "3,4,5,40\n", "Row 5 has 4 cells where the table has 3"),
         (HEADER + ROWS + "\nday,mass,volume\n1,2,3\n", r"Row 6 .* second table.*header=6 \(--header 6\)"),
+        (f"Run A\n{HEADER}{ROWS}\nRun B\n{HEADER}{ROWS}", "Row 8 .* second table"),
         ("t  a  b\n0  1  2\n1     3\n2  4  5\n", "Row 3 has 2 cells"),
     ],
 )

@@ -55,6 +55,10 @@ def test_limits_and_stray_words_stay_text():
     assert numbers("1,5", "< 0,05", "≥10", "ERR 1,2", "2").tolist() == [1.5, "<0.05", ">=10", "ERR 1,2", 2]
 
 
+def test_an_assay_that_mostly_finds_nothing_is_still_numeric():
+    assert numbers("ND", "BLQ", "<LOD", "0,5").tolist() == ["ND", "BLQ", "<LOD", 0.5]
+
+
 def test_different_units_are_not_dropped():
     assert numbers("1 mV", "2 V") is None
 

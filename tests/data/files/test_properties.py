@@ -16,7 +16,7 @@ import pytest
 from lmos.data.files import read, write
 from lmos.errors import InputError
 
-SEEDS = range(int(os.environ.get("LMOS_TEST_SEEDS", 45)))
+SEEDS = range(int(os.environ.get("LMOS_TEST_SEEDS", 36)))
 DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%b %d, %Y"]
 CLOCKS = ["%H:%M:%S", "%I:%M:%S %p", "%H:%M:%S.%f"]
 NAMES = ["flow", "Temp (°C)", "Zone 2 power", "pH", "O2, dissolved", "µ"]

@@ -27,6 +27,14 @@ def test_a_wide_table_with_such_names_stays(parsed):
     assert parsed("t,signal,value\n0,1.5,2\n1,2.5,3\n") == {"t": [0, 1], "signal": [1.5, 2.5], "value": [2, 3]}
 
 
+def test_a_tag_is_one_however_its_spaces_are_encoded(parsed):
+    assert parsed("t,tag,value\n0,Temp 1,1\n1,Temp\N{NO-BREAK SPACE}1,2\n") == {"t": [0, 1], "Temp 1": [1, 2]}
+
+
+def test_a_covariate_stays_even_if_it_follows_the_tag(parsed):
+    assert parsed("t,assay,value,dose\n0,od,1,5\n0,glc,3,6\n")["dose"] == [5, 6]
+
+
 def test_options(parsed):
     assert parsed("t,was,viel\n0,a,1\n0,b,2\n", tag="was", value="viel") == {"t": [0], "a": [1], "b": [2]}
     assert parsed("t,tag,value\n0,a,1\n", pivot=False) == {"t": [0], "tag": ["a"], "value": [1]}

@@ -47,5 +47,10 @@ def test_one_column_settles_the_date_order_of_another(parsed):
     assert parsed("dosed,time,y\n03/04/2025,03/14/2025,1\n")["dosed"] == ["2025-03-04"]
 
 
+def test_codes_that_look_like_times_stay_text(parsed):
+    found = parsed("t,version,dilution,batch\n0,1.0.12,1:10,2024-01\n1,1.2.10,1:20,2024-02\n")
+    assert [found[name][0] for name in ("version", "dilution", "batch")] == ["1.0.12", "1:10", "2024-01"]
+
+
 def test_rows_keep_their_order_and_repeats(parsed):
     assert parsed("t,y\n2,1\n0,2\n1,3\n1,4\n") == {"t": [2, 0, 1, 1], "y": [1, 2, 3, 4]}

@@ -11,7 +11,7 @@ def local(stamps):
     return stamps.dt.strftime("%Y-%m-%d %H:%M").rename("time")
 
 
-@pytest.mark.parametrize("zone", ["Z", " UTC", "+00:00", "-05:00", "+0530", " GMT+2", " -03", " EST"])
+@pytest.mark.parametrize("zone", ["Z", " UTC", "+00:00", "-05:00", "+0530", " GMT+2", " -03", " EST", " +0000 UTC"])
 def test_a_zone_comes_back_as_given(zone):
     hours = {"-05:00": -5, "+0530": 5.5, " GMT+2": 2, " -03": -3, " EST": -5}.get(zone, 0)
     stamp = to_dates(pd.Series([f"2024-03-13 10:00:00{zone}"]))[0]

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from lmos.data.files.cells import all_digits, as_readings, extract, first, matches, mostly, sample
 from lmos.data.files.days import DAY, proven_order, to_days
 from lmos.data.files.names import names_time
 from lmos.data.files.options import option
-from lmos.data.files.zones import ZONE, in_zone
+from lmos.data.files.zones import ZONE, in_zone, localized
 from lmos.errors import InputError
 
 _SPACE = r"[\s\x{a0}\x{202f}]"
@@ -20,11 +21,13 @@ CLOCK = rf"(?P<hour>\d\d?){_AFTER_HOUR}(?:{_HALF})?{_SPACE}*(?P<zone>{ZONE})?"
 STAMP = rf"{_WEEKDAY}(?P<day>{DAY})(?:(?:T|_|:|,?{_SPACE}+(?:at |- )?){CLOCK})?"
 DURATION = r"(?:(?P<days>\d{1,5}) days?,? )?(?P<a>\d{1,6}):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d))?(?:[.,](?P<fraction>\d+))?"
 
+_PLAIN_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 _PACKED_DAY = r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
 _RESPELLINGS = (
     (rf"^{_PACKED_DAY}([T _]\d\d?:.*|)$", r"\1-\2-\3\4"),
     (rf"^{_PACKED_DAY}[T _-]?(\d\d)(\d\d)(\d\d)([.,]\d+|)(Z|[+-][\d:]+|)$", r"\1-\2-\3 \4:\5:\6\7\8"),
     (rf"^{_PACKED_DAY}[T _-]?(\d\d)(\d\d)(Z|)$", r"\1-\2-\3 \4:\5\6"),
+    (r"([+-]\d\d:?\d\d)(?: [A-Z]{3,5}| ?\[[\w/+-]+\])$", r"\1"),  # Go and Java add the zone's name to its offset
     (r"^(\d{4}-\d\d-\d\d)[T _](\d\d)-(\d\d)-(\d\d)$", r"\1 \2:\3:\4"),  # as in file names
     (r"^([A-Za-z]{3} [A-Za-z]{3} +\d\d?) (\d\d:\d\d:\d\d(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),  # C's ctime
 )
@@ -52,6 +55,8 @@ def to_dates(
     if not mostly(_respelled(some) if respell else some, STAMP):
         return None
     text = as_readings(column)
+    if matches(some, _PLAIN_ISO).all() and (wall := _from_plain_iso(text)) is not None:
+        return localized(wall, timezone, series)
     parts = extract(_respelled(text) if respell else text, STAMP)
     hour, minute, second = (_whole(parts[name]) for name in ("hour", "minute", "second"))
     half = parts["half"].str.lower()
@@ -97,6 +102,15 @@ def proven_date_order(columns: Iterable[pd.Series]) -> str | None:
         if not all_digits(some) and mostly(some, STAMP):
             days.update(extract(some, STAMP)["day"].dropna().unique())
     return proven_order(sorted(days))
+
+
+def _from_plain_iso(text: pd.Series) -> pd.Series | None:
+    """Arrow reads the commonest form ten times faster than `STAMP` does."""
+    try:
+        stamps = pa.array(text.array).cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(stamps.to_numpy(zero_copy_only=False), index=text.index, name=text.name)
 
 
 def _needs_respelling(some: pd.Series) -> bool:

@@ -14,6 +14,8 @@ from lmos.data.files.options import option
 from lmos.errors import InputError
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
+# A table of numbers has too few letters to tell more code pages apart: "°C" in Windows-1252 is also valid Big5.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 20_000
 
@@ -21,11 +23,11 @@ _SAMPLE_CHARACTERS = 20_000
 def decoded(content: bytes, encoding: str | None) -> str:
     """The text of a file, with `\\n` for every kind of line end."""
     if encoding is None:
-        match = charset_normalizer.from_bytes(content).best()
+        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
         if match is None:
             raise InputError(
-                "It is not text, Excel, Parquet or COMTRADE. If it is text, name its encoding, as in "
-                f"{option('encoding', 'cp1252')}."
+                "It is not Excel, Parquet, COMTRADE, or text in Unicode or Windows-1252. If it is text, name its "
+                f"encoding, as in {option('encoding', 'cp1251')} for Cyrillic or 'cp932' for Japanese."
             )
         text = str(match)
     else:

@@ -2,14 +2,13 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 from lmos.data.files.formulas import unguarded
-from lmos.data.files.names import names_time, unused
+from lmos.data.files.names import names_time, tidied, unused
 
 log = logging.getLogger("lmos")
 
@@ -52,10 +51,10 @@ def pick_header(above: pd.DataFrame, value: np.ndarray, candidate: np.ndarray, u
 
 def column_names(above: pd.DataFrame, top: int) -> list[str]:
     """The distinct names in the row at `top`; empty where a column has none."""
-    names = _tidy(above.iloc[top])
+    names = list(map(tidied, unguarded(above.iloc[top].astype("str"))))
     names[0] = re.sub(r"^(?:#+|//|%) ?(?=\w)", "", names[0])  # NumPy and others write the header as a comment
     for position in sorted(range(max(top - 2, 0), min(top + 3, len(above))), key=lambda row: abs(row - top))[1:]:
-        names = _told_apart(names, _tidy(above.iloc[position]), group_first=position < top)
+        names = _told_apart(names, list(map(tidied, above.iloc[position])), group_first=position < top)
 
     distinct: dict[str, None] = {}
     counts = Counter(names)
@@ -67,11 +66,6 @@ def column_names(above: pd.DataFrame, top: int) -> list[str]:
         elif name:
             distinct[name] = None
     return names
-
-
-def _tidy(row: pd.Series) -> list[str]:
-    names = unguarded(row.astype("str"))
-    return [unicodedata.normalize("NFC", re.sub(r"\s*[^\S ]\s*", " ", name)) for name in names]
 
 
 def _told_apart(names: list[str], other: list[str], *, group_first: bool) -> list[str]:

@@ -10,8 +10,8 @@ from lmos.data.files.cells import PADDING, as_readings, as_text, matches
 from lmos.data.files.dates import DURATION, STAMP
 from lmos.data.files.header import column_names, pick_header
 from lmos.data.files.names import unused
-from lmos.data.files.numbers import to_numbers
 from lmos.data.files.options import option
+from lmos.data.files.scope import with_scope_time
 from lmos.errors import InputError
 
 log = logging.getLogger("lmos")
@@ -110,7 +110,8 @@ def table_in(grid: pd.DataFrame, header: int | None, *, spaced: bool = False) ->
     if top is None:
         log.info("Found no header, so the columns are numbered.")
         return _named(rows, above, None, int(rows.notna().sum(axis=1).mode().iloc[0]), spaced)
-    return _named(rows, above, top, int(grid.loc[above.index[top]].count()), spaced)
+    table = _named(rows, above, top, int(grid.loc[above.index[top]].count()), spaced)
+    return with_scope_time(table, above.iloc[top:])
 
 
 def _header_position(head: _Rows, body: _Body) -> int | None:
@@ -146,18 +147,25 @@ def _without_remarks(rows: pd.DataFrame, body: _Body, above: pd.DataFrame) -> pd
     total = odd.matches(_SUMMARY).any(axis=1) & (numbers > last_sure)
     note = valueless & ((odd.word[:, body.key] & (body.valued.sum() > 1)) | (odd.word.sum(axis=1) == 1))
 
-    names = valueless & odd.word[:, body.valued].all(axis=1) & (body.valued.sum() > 1)
-    if (second := names & ~repeat & ~comment & (numbers < last_sure)).any():
-        row = numbers[second][0]
-        raise InputError(
-            f"Row {row} looks like the header of a second table. Save each table in a file of its own, or pass "
-            f"{option('header', int(row))} to read from there."
-        )
+    names = valueless & odd.word[:, body.valued].all(axis=1) & (body.valued.sum() > 1) & (numbers < last_sure)
+    titled = names & repeat & np.isin(numbers - 1, numbers[note & ~repeat])
+    _refuse_second_table(numbers[names & ~repeat & ~comment], numbers[titled], rows[body.key][~doubtful])
     empty = valueless & ~odd.word.any(axis=1)
     remark = ~empty & (repeat | comment | total | note)
     if remark.any():
         log.info("Skipped comments, repeated headers or totals: %s.", _listed(numbers[remark].tolist()))
     return rows.drop(index=numbers[empty | remark])
+
+
+def _refuse_second_table(new_headers: pd.Index, titled_headers: pd.Index, times: pd.Series) -> None:
+    """The same header again is a logger that restarted, unless it has a title of its own and the time starts over."""
+    restarts = [row for row in titled_headers if times.loc[row:].iloc[0] == times.iloc[0]]
+    if headers := [*new_headers, *restarts]:
+        row = min(headers)
+        raise InputError(
+            f"Row {row} looks like the header of a second table. Save each table in a file of its own, or pass "
+            f"{option('header', int(row))} to read from there."
+        )
 
 
 def _named(rows: pd.DataFrame, above: pd.DataFrame, top: int | None, width: int, spaced: bool) -> pd.DataFrame:
@@ -186,7 +194,7 @@ def _named(rows: pd.DataFrame, above: pd.DataFrame, top: int | None, width: int,
     for position, name in enumerate(names[:width]):
         if name or as_text(rows[position]).notna().any():
             table[name or _default_name(rows[position], position, names)] = rows[position]
-    return _with_scope_time(pd.DataFrame(table, copy=False), above, top)
+    return pd.DataFrame(table, copy=False)
 
 
 def _default_name(column: pd.Series, position: int, names: list[str]) -> str:
@@ -194,20 +202,6 @@ def _default_name(column: pd.Series, position: int, names: list[str]) -> str:
     timed = position == 0 and matches(as_text(column.head(1)), f"{STAMP}|{epoch}").all()
     name = "time" if timed and "time" not in map(str.lower, names) else None
     return unused(name or f"{'unnamed' if any(names) else 'column'} {position + 1}", names)
-
-
-def _with_scope_time(table: pd.DataFrame, above: pd.DataFrame, top: int | None) -> pd.DataFrame:
-    """An oscilloscope numbers its samples in `X`, and gives their clock under `Start` and `Increment`."""
-    if top is None or top + 1 == len(above) or not {"X", "Start", "Increment"} <= set(table) or "time" in table:
-        return table
-    clock = to_numbers(above.iloc[top + 1].set_axis(above.iloc[top]).filter(regex="^(Start|Increment)$"))
-    count = to_numbers(table["X"])
-    if clock is None or count is None or len(clock) != 2 or "O" in (clock.dtype.kind, count.dtype.kind):
-        return table
-    log.info("Added column 'time', in seconds, from the sample number 'X' and its Start and Increment.")
-    table = table.drop(columns=["Start", "Increment"])
-    table.insert(0, "time", clock["Start"] + clock["Increment"] * count)
-    return table
 
 
 def _listed(rows: list[int]) -> str:

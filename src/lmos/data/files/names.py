@@ -26,6 +26,11 @@ def names_label(name: Hashable) -> bool:
     return not LABEL_WORDS.isdisjoint(words(name)[-1:])
 
 
+def tidied(name: str) -> str:
+    """A name as one would type it: on one line, with plain spaces and composed accents."""
+    return unicodedata.normalize("NFC", re.sub(r"\s+", lambda gap: gap[0] if set(gap[0]) == {" "} else " ", name))
+
+
 def folded(name: Hashable) -> str:
     """A name without the letter case and spaces that differ from one export to the next."""
     return "".join(unicodedata.normalize("NFC", str(name)).casefold().split())

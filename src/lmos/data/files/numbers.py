@@ -1,5 +1,6 @@
 """Text to numbers, whichever way they are written."""
 
+import contextlib
 import logging
 from collections.abc import Iterable
 
@@ -22,6 +23,9 @@ def _written_with(mark: str, group: str) -> str:
 _POINT = _written_with(".", ",")
 _COMMA = _written_with(",", ".")
 _NUMBER = f"{_POINT}|{_COMMA}"
+_UNDETECTED = (
+    r"n\.?d\.?|b\.?d\.?l\.?|blq|blo[dq]|[<>] ?[lu]?(lo[dq]|dl|ql)"  # an assay's words make no column of labels
+)
 _EITHER = r"([<>]=?)?[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a little over one, or over a thousand
 _WITH_UNIT = r"(?P<number>.*\d)(?P<unit> ?%| ?°[CF]?| [\pL°][\pL/²³]{0,7})"
 _RESPELLINGS = (
@@ -50,14 +54,12 @@ def to_numbers(column: pd.Series, *, decimal: str | None = None) -> pd.Series | 
         InputError: such a cell could be read either way.
     """
     some = sample(column)
-    if not all_digits(some) and not mostly(_respelled(_without_unit(some)[0]), _NUMBER):
+    if not all_digits(some) and not mostly(_respelled(_without_unit(some)[0]), f"{_NUMBER}|{_UNDETECTED}"):
         return None
     written = as_readings(column)
-    if matches(some, r"[^,<>]*").all() and (decimal != "," or not matches(written, r".*\..*").any()):
-        try:
-            return _cast(written)
-        except pa.ArrowInvalid:
-            pass  # not plain numbers throughout: look at each cell
+    if all_digits(some) and (plain := _with_points(written, some, decimal)) is not None:
+        with contextlib.suppress(pa.ArrowInvalid):  # some cell is no bare number, so each must be looked at
+            return _cast(plain)
 
     bare, unit = _without_unit(written)
     if unit:
@@ -70,9 +72,12 @@ def to_numbers(column: pd.Series, *, decimal: str | None = None) -> pd.Series | 
 
     limit = (point | comma) & matches(text, "[<>].*")
     number = (point | comma) & ~limit
-    values = _cast(text.where(number))
     other = written.notna().to_numpy() & ~number
-    return values.astype(object).mask(other, text.where(limit, written).astype(object)) if other.any() else values
+    if not other.any():
+        return _cast(text.where(number))
+    cells = text.where(limit, written).to_numpy(dtype=object, copy=True)
+    cells[number] = _cast(text[number]).to_numpy(dtype=object)
+    return pd.Series(cells, index=column.index, name=column.name, dtype=object)
 
 
 def proven_decimal(columns: Iterable[pd.Series], *, semicolons: bool = False) -> str | None:
@@ -89,6 +94,13 @@ def proven_decimal(columns: Iterable[pd.Series], *, semicolons: bool = False) ->
             marks |= _shown(point, comma)
             semicolons = semicolons and not matches(text, r".*\..*").any()
     return marks.pop() if len(marks) == 1 else "," if semicolons else None
+
+
+def _with_points(text: pd.Series, some: pd.Series, decimal: str | None) -> pd.Series | None:
+    """The quick way for most columns, which have one mark only and no doubt about it."""
+    if decimal == ",":
+        return None if matches(text, r".*(\.|,.*,).*").any() else text.str.replace(",", ".")
+    return None if some.str.contains(",", regex=False).any() else text
 
 
 def _shown(point: np.ndarray, comma: np.ndarray) -> set[str]:
@@ -125,7 +137,7 @@ def _respelled(text: pd.Series) -> pd.Series:
 
 def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
     """Take off a unit that every cell carries, as in `45%` or `12.5 V`."""
-    if matches(text, _WITH_UNIT).sum() == text.count() > 0:
+    if mostly(text.dropna().head(1), _WITH_UNIT) and matches(text, _WITH_UNIT).sum() == text.count():
         parts = extract(text, _WITH_UNIT)
         if len(units := parts["unit"].dropna().str.strip().unique()) == 1:
             return parts["number"].rename(text.name), units[0]

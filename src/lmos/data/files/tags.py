@@ -8,7 +8,7 @@ import pandas as pd
 
 from lmos.data.files.cells import as_text, first
 from lmos.data.files.limits import check_shape
-from lmos.data.files.names import find, folded, names_label, names_time, unused, words
+from lmos.data.files.names import find, folded, tidied, unused, words
 from lmos.data.files.options import Options, option
 from lmos.errors import InputError
 
@@ -20,6 +20,7 @@ _TAGS = (
     *("channel", "channelname", "analyte", "assay", "measurement", "pointname", "point", "sensor", "name", "key"),
 )
 _VALUES = ("value", "val", "measval", "measvalf", "tagvalue", "reading", "result", "wert", "messwert")
+_ABOUT_TAG = {"unit", "units", "uom", "einheit", "description", "desc", "type", "tag", "sensor", "device", "source"}
 
 
 def widened(table: pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -35,9 +36,13 @@ def widened(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     if (untagged := tags.isna() & as_text(values).notna()).any():
         raise InputError(f"{first(values, untagged)} has no tag in column {pair[0]!r}. Fill it in.")
     rest = table.drop(columns=list(pair))
-    codes, names = tags.factorize()
-    rest = rest[[name for name in rest if not _describes_tag(rest[name], codes)]]
+    codes, names = tags.map({tag: tidied(tag) for tag in tags.dropna().unique()}).factorize()
+    if about := [name for name in rest if _describes_tag(rest[name], codes)]:
+        log.info("Left out %s, which only describe the tags.", ", ".join(map(repr, about)))
+        rest = rest.drop(columns=about)
 
+    if rest.columns.empty:
+        raise InputError(f"The tag/value log has no time column beside {pair[0]!r} and {pair[1]!r}.")
     keys = [column.factorize()[0] for _, column in rest.items()]
     repeat = tags.groupby([*keys, codes]).cumcount().to_numpy()
     rows = tags.groupby([*keys, repeat], sort=False).ngroup().to_numpy()
@@ -50,7 +55,7 @@ def widened(table: pd.DataFrame, options: Options) -> pd.DataFrame:
         if code >= 0:
             readings = values.iloc[members].set_axis(rows[members])
             wide[unused(names[code], wide)] = readings.reindex(range(len(starts))).set_axis(index)
-    log.info("Read a tag/value log: made a column of %r for each of the %d tags in %r.", pair[1], len(names), pair[0])
+    log.info("Read a tag/value log: made a column of %r for each tag in %r.", pair[1], pair[0])
     return pd.DataFrame(wide)
 
 
@@ -76,8 +81,8 @@ def _tag_and_value(table: pd.DataFrame, options: Options) -> tuple[Hashable, Has
 
 def _describes_tag(column: pd.Series, tags: np.ndarray) -> bool:
     """Whether a column, such as a unit, follows from the tag. It would only keep the tags' readings apart."""
-    if column.dtype.kind == "M" or names_time(column.name) or names_label(column.name):
+    if _ABOUT_TAG.isdisjoint(words(column.name)):
         return False
     cells = pd.Series(column.factorize()[0])
     by_tag = cells.groupby(tags)
-    return bool(cells.nunique() > 1 and by_tag.size().max() > 1 and by_tag.nunique().max() == 1)
+    return bool(cells.nunique() > 1 and by_tag.nunique().max() == 1)

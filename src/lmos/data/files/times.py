@@ -34,7 +34,7 @@ def with_times(table: pd.DataFrame, options: Options) -> pd.DataFrame:
             joined[name] = localized(column, options.timezone, series)
         elif column.dtype.kind == "M" and options.timezone:
             joined[name] = column.dt.tz_convert(options.timezone)
-        elif is_text(column) and (name in samples or name not in table):
+        elif is_text(column) and (name in samples or name not in table) and not _is_code(column, joined):
             dates = to_dates(column, date_order=options.date_order, timezone=options.timezone, series=series)
             if dates is not None:
                 joined[name] = dates
@@ -52,6 +52,13 @@ def _may_hold_times(column: pd.Series, options: Options) -> bool:
 
 def _has_time_name(name: Hashable) -> bool:
     return names_time(name) or "".join(words(name)) in (*_CALENDAR, "hr")
+
+
+def _is_code(column: pd.Series, table: pd.DataFrame) -> bool:
+    """A version `1.2.10`, a dilution `1:10` or a batch `2024-01` is a time only if nothing else claims to be."""
+    if names_time(column.name) or not any(map(names_time, table)):
+        return False
+    return bool(matches(sample(column), r"\d\d?\.\d\d?\.\d\d|\d+:\d+|\d{4}-\d\d").all())
 
 
 def _series(table: pd.DataFrame, samples: Samples) -> np.ndarray:
@@ -98,6 +105,8 @@ def _join_date_and_clock(table: pd.DataFrame, samples: Samples) -> pd.DataFrame:
         if not clocks:
             break
         clock = min(clocks, key=lambda name: abs(place[name] - place[date] - 0.5))
+        if _is_code(table[date], table) and _is_code(table[clock], table):
+            continue
         clocks.remove(clock)
         days = as_readings(table[date]).str.replace(f"{_MIDNIGHT}$", "", regex=True)
         hours = as_readings(table[clock]) if mostly(samples[clock], ".*:.*|.*m") else _digits(table[clock])
