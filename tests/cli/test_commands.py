@@ -116,6 +116,8 @@ def test_check_shows_what_was_understood(run):
         "'flat': every reading is 3",
     ):
         assert fact in out
+    odd.assign(t=1_700_000_000_000 + t).to_csv("odd.csv", index=False)
+    assert "`time_unit` 'ms' makes them dates" in run("check odd.csv").out
 
 
 @pytest.mark.parametrize(

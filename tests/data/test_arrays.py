@@ -43,6 +43,11 @@ def test_one_series_with_names_dates_and_a_mask():
     pd.testing.assert_frame_equal(filled, pd.DataFrame({"when": t, "flow": [1.0, 2, 3]}))
 
 
+def test_a_pandas_series_keeps_its_times():
+    x = pd.Series([0, np.nan, 4], index=[0, 3, 4])
+    assert LatentMoS().fit(x).impute(x)["x0"].tolist() == pytest.approx([0, 3, 4])
+
+
 def test_rows_are_counted_without_times():
     assert LatentMoS().fit(X[0]).forecast(X[0], 2)["time"].tolist() == [5, 6]
 

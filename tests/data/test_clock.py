@@ -67,7 +67,8 @@ def test_times_of_another_kind_are_refused(fit):
         (numeric, ["2025-01-01"], "are numbers"),
         (dated, ["2025-01-01T00:00Z"], "have no zone"),
         (numeric, [1, np.nan], "empty in row 1"),
-        (numeric, [np.inf], "not a finite time"),
+        (numeric, [np.inf], "too large for a time"),
+        (numeric, [-(2**63)], "too large for a time"),
         (numeric, ["soon"], "'soon'.* is not a time"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -120,6 +121,12 @@ def test_steps_beyond_the_range_of_dates_are_refused(fit):
         fit(table).forecast(table, "200000D", "1000D")
 
 
+def test_steps_too_fine_for_the_times_are_refused(fit):
+    table = record([1.7e9, 1.7e9 + 1])
+    with pytest.raises(InputError, match="too fine"):
+        fit(table).forecast(table, 1e-8, 1e-9)
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [("100ms", 0.1), ("1h30min", 5400), ("2 weeks", 14 * DAY), ("1d", DAY), ("h", 3600), (dt.timedelta(1), DAY)],
@@ -128,7 +135,9 @@ def test_durations(text, seconds):
     assert seconds_in(text) == seconds
 
 
-@pytest.mark.parametrize("horizon", [30, "30", "1,5s", "1M", "1MS", "-1s", "0s", "", None, np.nan])
+@pytest.mark.parametrize(
+    "horizon", [30, "30", "1,5s", "1M", "1MS", "-1s", "0s", "", None, np.nan, np.timedelta64(1, "M")]
+)
 def test_a_date_axis_takes_only_plain_durations(fit, horizon):
     table = record(pd.date_range("2025-01-01", periods=3))
     with pytest.raises(InputError, match="`horizon` must be a positive duration"):

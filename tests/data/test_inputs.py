@@ -84,6 +84,12 @@ def test_bad_futures(fit, future, message):
         fit(table, inputs="u").forecast(table, 1, future=future)
 
 
+def test_inputs_in_at_are_not_used_and_the_user_is_told(fit, caplog):
+    answer = fit(PLANT, inputs="u").predict(PLANT, at={"t": [9], "u": [50]})
+    assert answer["y"][0] == pytest.approx(4)
+    assert "`at` gives times only" in caplog.text
+
+
 def test_future_needs_a_model_with_inputs(fit):
     with pytest.raises(InputError, match="the model has none"):
         fit(PLANT).forecast(PLANT, 1, future=PLANT)

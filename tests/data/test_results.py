@@ -109,6 +109,7 @@ def test_row_order_ids_and_empty_rows_do_not_change_what_is_fitted(fit, fits, se
     ("arguments", "message"),
     [
         ({"at": {"id": ["c"], "t": [1]}}, "series 'c', but the data holds only 'b', 'a'"),
+        ({"at": {"run": ["a"], "t": [1]}}, "no column 'id'"),
         ({"at": [1], "every": 1}, "not both"),
         ({"at": np.ones((2, 2))}, "sequence of times"),
         ({"every": 1e-300}, "the limit is 20,000,000"),

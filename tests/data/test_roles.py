@@ -88,9 +88,29 @@ def test_a_doubtful_series_lists_the_candidates(fit, labels):
 
 
 def test_channels_leave_out_what_is_not_measured(fit):
-    other = {"RECORD": range(20), "note": "x", "alarm": False, "blank": np.nan, "y-lo-90": WAVE}
+    other = {
+        "RECORD": range(20),
+        "note": "x",
+        "alarm": False,
+        "blank": np.nan,
+        "tags": [["a"]] * 20,
+        "raw": b"\xff",
+        "y-lo-90": WAVE,
+    }
     roles = fit(pd.DataFrame({"t": T, "y": WAVE, "Id": 2 * WAVE} | other)).schema_.roles
     assert (roles.channels, roles.ignored) == (("y", "Id"), tuple(other))
+
+
+def test_a_sample_number_is_no_channel_unless_it_is_the_only_one(fit):
+    table = pd.DataFrame({"t": np.arange(600) / 2, "X": range(600), "y": np.sin(np.arange(600))})
+    assert fit(table).schema_.roles.channels == ("y",)
+    assert fit(table[["t", "X"]]).schema_.roles.channels == ("X",)
+
+
+def test_repeated_times_beside_an_unexplained_label_leave_doubt(fit):
+    table = pd.DataFrame({"t": [0, 0, 1, 1] * 2, "y": range(8), "flask": list("aaaabbbb")}).sort_values("t")
+    with pytest.raises(InputError, match="told apart by 'flask'"):
+        fit(table)
 
 
 def test_names_match_in_any_case_and_come_back_as_the_table_spells_them(fit):

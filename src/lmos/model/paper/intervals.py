@@ -31,14 +31,15 @@ def clues(
 class Spread(eqx.Module):
     """Student's t residuals, whose log squared scale is linear in the clues."""
 
-    slopes: Float[Array, " clue"]
+    slopes: Float[Array, "channel clue"]
+    """The same for every channel that had residuals, and zero for the rest."""
     log_variance: Float[Array, " channel"]
     noise: Float[Array, " channel"]
     """The part of the squared scale that neighbouring readings do not share."""
 
     @classmethod
     def uninformed(cls, channels: int) -> "Spread":
-        return cls(*(jnp.asarray(np.zeros(size, np.float32)) for size in (CLUES, channels, channels)))
+        return cls(*(jnp.asarray(np.zeros(size, np.float32)) for size in ((channels, CLUES), channels, channels)))
 
     @classmethod
     def fit(cls, errors: Float[np.ndarray, "row channel"], clues: Float[np.ndarray, "row channel clue"]) -> "Spread":
@@ -50,18 +51,19 @@ class Spread(eqx.Module):
         own = {channel: (errors[known[:, channel], channel], clues[known[:, channel], channel]) for channel in channels}
         logs = np.concatenate([_centred(np.log(error**2 + FLOOR)) for error, _ in own.values()])
         design = np.concatenate([_centred(clue) for _, clue in own.values()])
-        slopes = np.linalg.solve(design.T @ design + np.eye(CLUES), design.T @ logs)
+        slopes = np.zeros((errors.shape[1], CLUES))
+        slopes[channels] = np.linalg.solve(design.T @ design + np.eye(CLUES), design.T @ logs)
         log_variance, noise = np.zeros((2, errors.shape[1]))
         limit = stats.t.ppf((1 + COVERAGE) / 2, DOF)
         for channel, (error, clue) in own.items():
-            reach = np.quantile((error**2 + FLOOR) / np.exp(clue @ slopes), COVERAGE)
+            reach = np.quantile((error**2 + FLOOR) / np.exp(clue @ slopes[channel]), COVERAGE)
             log_variance[channel] = np.log(reach / limit**2)
             noise[channel] = np.median(np.diff(error) ** 2) / 2 / stats.t.ppf(0.75, DOF) ** 2
         return cls(*(jnp.asarray(part.astype(np.float32)) for part in (slopes, log_variance, noise)))
 
     def __call__(self, clues: Float[np.ndarray, "query channel clue"]) -> Float[np.ndarray, "query channel"]:
         """The squared scale of a new reading's residual."""
-        return np.exp(clues @ np.asarray(self.slopes) + np.asarray(self.log_variance))
+        return np.exp(np.vecdot(clues, np.asarray(self.slopes)) + np.asarray(self.log_variance))
 
 
 def _centred(array: np.ndarray) -> np.ndarray:
