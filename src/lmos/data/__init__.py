@@ -1,1 +1,1 @@
-"""Files to tables, tables to series, and back. No JAX here."""
+"""Files to tables, tables to series, and answers back to tables. Nothing here imports JAX."""

@@ -1,0 +1,3 @@
+from lmos.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""`lmos demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmos.cli.paths import cache_compilations
+from lmos.errors import InputError
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("lmos-demo"),
+) -> None:
+    """Hide 90% of some simulated grid faults, fit, and draw what comes back."""
+    from lmos.data.files import replacing, write
+    from lmos.demo import LEVEL, Demo
+
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {output}: {error.strerror}. Choose another with -o.") from error
+    cache_compilations()
+    result = Demo.run()
+    with replacing(output / "demo.png") as file:
+        result.draw(file)
+    write(result.readings, output / "demo.csv")
+    result.model.save(output / "demo.lmos")
+
+    errors = result.errors()
+    errors.loc["mean"] = errors.mean()
+    errors.columns = ["lmos", "linear interpolation", f"inside the {LEVEL}% band"]
+    typer.echo("Error at the hidden readings of unseen faults (RMSE, as a share of the channel's deviation):\n")
+    typer.echo(errors.to_string(float_format="{:.1%}".format))
+    typer.echo(f"\nThe picture is {output / 'demo.png'}. To fill the same readings yourself:\n")
+    typer.echo(f"  lmos impute {output / 'demo.lmos'} {output / 'demo.csv'} --level {LEVEL} -o filled.csv")

@@ -1,0 +1,109 @@
+"""The series of one table, ready for a model, and the way to put questions about them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from lmos.data.clock import Clock
+from lmos.data.roles import Roles
+from lmos.data.rows import Rows
+from lmos.data.scaling import Scaling
+from lmos.errors import FitError
+from lmos.series import Prediction, Query, Series
+
+Predict = Callable[[Sequence[Series], Sequence[Query]], Sequence[Prediction]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`values`, `below` and `inputs` are those of `rows` as a model takes them, row for row."""
+
+    roles: Roles
+    clock: Clock
+    scalings: tuple[Scaling, ...]
+    rows: Rows
+    values: Float[np.ndarray, "row channel"]
+    below: Bool[np.ndarray, "row channel"]
+    inputs: Float[np.ndarray, "row input"]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """One for each of `rows.ids`."""
+        rows, kept = self.rows, np.flatnonzero(self._kept)
+        located = self._locate(rows.series[kept], rows.instants[kept])
+        values, inputs, below = self.values[kept], self.inputs[kept], self.below[kept]
+        parts = _slices(rows.series[kept], len(rows.ids))
+        limited = np.logical_or.reduceat(self.below.any(axis=1), rows.starts).tolist()
+        return [
+            Series(located.times[part], located.clock[part], values[part], inputs[part], below[part] if any_ else None)
+            for part, any_ in zip(parts, limited, strict=True)
+        ]
+
+    def training_series(self) -> list[Series]:
+        """The series that have readings, shuffled by their own values, so that neither ids nor row order sway a fit."""
+        starts = self.rows.starts
+        keys = np.add.reduceat(np.nansum(np.sin(100 * self.values), axis=1), starts)
+        measured = np.logical_or.reduceat(self.rows.measured, starts)
+        return [self.series[position] for position in np.lexsort((self._zeros, keys)) if measured[position]]
+
+    def ask(self, predict: Predict, series: Int[np.ndarray, " query"], instants: np.ndarray) -> "Answer":
+        """A model's answer for each pair of a series' position and an instant, in their order."""
+        width = self.values.shape[1]
+        mean, curve, noise = np.empty((3, len(series), width))
+        dof = np.empty(len(series))
+        if len(series):
+            order = np.argsort(series, kind="stable")
+            located = self._locate(series[order], instants[order])
+            asked = [
+                (at, part) for at, part in enumerate(_slices(series[order], len(self.series))) if part.stop > part.start
+            ]
+            answers = predict(
+                [self.series[at] for at, _ in asked],
+                [Query(located.times[part], located.clock[part]) for _, part in asked],
+            )
+            mean[order] = np.concatenate([answer.mean for answer in answers])
+            curve[order] = np.concatenate([answer.variance for answer in answers])
+            noise[order] = np.concatenate([answer.noise for answer in answers])
+            dof[order] = np.repeat([answer.dof for answer in answers], [len(answer.mean) for answer in answers])
+        if (broken := ~np.isfinite(mean + curve + noise).all(axis=1)).any():
+            raise FitError(
+                f"The model has no finite answer for {self.rows.name(series[broken.argmax()])}. "
+                "Check it for extreme values, or ask for times nearer its readings."
+            )
+        return Answer(mean, curve, noise, dof)
+
+    @cached_property
+    def _kept(self) -> Bool[np.ndarray, " row"]:
+        """The rows that a model gets: those that say something or carry an impulse, and one at least of each series."""
+        rows = self.rows
+        kept = rows.informative | self.inputs[:, list(self.roles.impulses)].any(axis=1)
+        kept[rows.starts[~np.logical_or.reduceat(kept, rows.starts)]] = True
+        return kept
+
+    @cached_property
+    def _zeros(self) -> np.ndarray:
+        """The instant of each series' first kept row."""
+        kept = np.flatnonzero(self._kept)
+        return self.rows.instants[kept[np.searchsorted(kept, self.rows.starts)]]
+
+    def _locate(self, series: np.ndarray, instants: np.ndarray) -> Query:
+        origins = None if self.rows.origins is None else self.rows.origins[series]
+        return Query(self.clock.elapsed(instants, self._zeros[series]), self.clock.face(instants, origins))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The predictions for many series, row for row, in standard units."""
+
+    mean: Float[np.ndarray, "query channel"]
+    variance: Float[np.ndarray, "query channel"]
+    noise: Float[np.ndarray, "query channel"]
+    dof: Float[np.ndarray, " query"]
+
+
+def _slices(series: Int[np.ndarray, " row"], count: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.searchsorted(series, np.arange(count + 1)).tolist())]

@@ -1,0 +1,281 @@
+"""`LatentMoS`: tables in, tables out."""
+
+import logging
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from datetime import timedelta
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from lmos import storage
+from lmos.data import targets
+from lmos.data.arrays import table_of
+from lmos.data.durations import seconds_in, time_limit
+from lmos.data.frames import Label, as_frame, is_table, listed
+from lmos.data.learning import learn_schema
+from lmos.data.options import Names, TableOptions, several
+from lmos.data.results import Bands, imputed, predicted
+from lmos.data.schema import Schema
+from lmos.errors import InputError
+from lmos.model.base import AbstractModel
+from lmos.progress import Report, reporting
+from lmos.training.loop import Budget
+from lmos.training.presets import PRESETS
+from lmos.training.settings import Settings
+
+logger = logging.getLogger("lmos")
+
+Duration = str | float | timedelta
+"""Text such as "30s" or a timedelta on a date axis, and a number on a numeric axis."""
+Level = float | Sequence[float] | None
+
+
+@dataclass(eq=False, repr=False)
+class LatentMoS:
+    """A Latent Mixture of Symmetries: learns how a system moves from sparse, irregular readings.
+
+    The data is a wide table with a time column, an optional series column, and a column for each channel and input.
+    An empty cell was not measured. In place of a table, every method takes an array with `t=` and `u=`.
+
+    Args:
+        time: The column of times. Inferred if the table leaves no doubt, as are `series` and `channels`.
+        series: The column that tells series apart, or False if all rows are one series.
+        channels: The measured columns.
+        inputs: Columns that drive the system. Each value holds until the next.
+        impulses: Inputs that act once, at their row, such as a bolus dose.
+        origin: The column with each series' zero, which gives the series a shared clock.
+        time_unit: The unit of numeric times, such as "ms". Epoch numbers then become dates.
+        missing: Numbers that mean "not measured", or a dict of them by column. `[]` for none. Found if left out.
+        quality: A column of quality flags, or a dict from channel to such a column.
+        good: The flags that accept a reading. Needed unless they are words such as "good" and "bad".
+        angles: Channels that wrap, or a dict from channel to its full turn.
+        positive: Channels whose predictions and bands stay above zero.
+        preset: "default", or "paper" for the model as published.
+        random_state: The seed. None draws a new one for each fit.
+
+    The remaining arguments overrule the preset's choices, and are described at `lmos.training.settings.Settings`.
+    """
+
+    time: Label | None = None
+    series: Label | bool | None = None
+    channels: Names = None
+    inputs: Names = None
+    _: KW_ONLY
+    impulses: Names = None
+    origin: Label | None = None
+    time_unit: str | None = None
+    missing: float | Sequence[float] | Mapping[Label, float | Sequence[float]] | None = None
+    quality: Label | Mapping[Label, Label] | None = None
+    good: Any = None
+    angles: Names | Mapping[Label, float | None] = None
+    positive: Names = None
+    preset: str = "default"
+    random_state: int | None = 0
+    latent_size: int | None = None
+    top_k: int | None = None
+    levels: Sequence[int] | None = None
+    experts: Sequence[str] | None = None
+    encoder: str | None = None
+    loss: str | None = None
+    knot_spacing: Duration | None = None
+    use_clock: bool | None = None
+
+    def fit(
+        self,
+        data: Any,
+        *,
+        t: Any = None,
+        u: Any = None,
+        max_time: Duration | None = None,
+        progress: bool | Report = True,
+    ) -> Self:
+        """Learn from `data`. Training stops by itself, or keeps its best model so far at `max_time` or on Ctrl-C.
+
+        `progress` is False for silence, or a function of a stage's name and the fraction of it that is done.
+        """
+        if not isinstance(self.preset, str) or self.preset not in PRESETS:
+            raise InputError(f"`preset` must be one of {listed(PRESETS)}, but got {self.preset!r}.")
+        seed = _seed(self.random_state)
+        budget = Budget(time_limit(max_time))
+        options = TableOptions(**self._values_for(TableOptions))
+        if not _is_table(data, t, u):
+            channels = several(self.channels) or None
+            inputs = list(dict.fromkeys(several(self.inputs) + several(self.impulses))) or None
+            data, names = table_of(
+                data, t, u, time=self.time, series=self.series or None, channels=channels, inputs=inputs
+            )
+            options = replace(options, **names)
+        schema, panel = learn_schema(data, options)
+        logger.info("Columns: %s.", "; ".join(f"{role} {labels}" for role, labels in schema.roles.describe().items()))
+
+        choices = self._values_for(Settings)
+        if self.knot_spacing is not None:
+            choices["knot_spacing"] = schema.clock.length(self.knot_spacing, "knot_spacing")
+        settings = Settings(**choices)
+        with reporting(progress) as report:
+            budget = replace(budget, progress=report)
+            model = PRESETS[self.preset].fit(panel.training_series(), schema.layout, settings, budget, seed=seed)
+        self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model)
+        return self
+
+    def predict(
+        self,
+        data: Any,
+        at: Any = None,
+        *,
+        every: Duration | None = None,
+        future: Any = None,
+        level: Level = None,
+        noise: bool = True,
+        t: Any = None,
+        u: Any = None,
+    ) -> pd.DataFrame:
+        """The channels at any times, given all of `data`.
+
+        Args:
+            at: Times to ask of every series, or a table of series and times that is answered row for row. Without
+                `at` or `every`, the rows of `data`.
+            every: In place of `at`, a step at which to go from each series' first row to its last.
+            future: More rows of inputs. The last one holds.
+            level: A percentage, or several. 90 adds the columns `<channel>-lo-90` and `<channel>-hi-90`.
+            noise: Whether that range is for a new reading or, if False, for the underlying curve.
+        """
+        if at is not None and every is not None:
+            raise InputError("Give either `at` or `every`, not both.")
+        bands = Bands.of(level, noise)
+        panel = self.schema_.read(self._table(data, t, u), future)
+        if at is not None:
+            asked = targets.at_times(panel, at)
+        else:
+            asked = targets.at_rows(panel) if every is None else targets.across(panel, every)
+        return predicted(panel, self.model_.predict, asked, bands)
+
+    def impute(
+        self, data: Any, *, level: Level = None, noise: bool = True, mark: bool = False, t: Any = None, u: Any = None
+    ) -> pd.DataFrame:
+        """The same rows and columns, with the channels' gaps filled and their measured cells untouched.
+
+        `mark` adds a column `<channel>-filled` that is true where a cell was filled. For the rest, see `predict`.
+        """
+        bands = Bands.of(level, noise)
+        frame = self._table(data, t, u)
+        return imputed(frame, self.schema_.read(frame), self.model_.predict, bands, mark=mark)
+
+    def forecast(
+        self,
+        data: Any,
+        horizon: Duration,
+        every: Duration | None = None,
+        *,
+        future: Any = None,
+        level: Level = None,
+        noise: bool = True,
+        t: Any = None,
+        u: Any = None,
+    ) -> pd.DataFrame:
+        """The channels at each step of `every` after a series' last measurement, up to `horizon` after it.
+
+        `every` defaults to the usual step of the training data. Inputs that vary need coming values, in `future` or
+        in later rows of `data`. For the rest, see `predict`.
+        """
+        bands = Bands.of(level, noise)
+        panel = self.schema_.read(self._table(data, t, u), future)
+        return predicted(panel, self.model_.predict, targets.ahead(panel, horizon, every), bands)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that `lmos.load` opens. If writing fails, an older file at `path` stays whole."""
+        storage.save(self._fitted(), path)
+
+    @property
+    def schema_(self) -> Schema:
+        """What the fit understood of the table: its columns' roles, its clock, codes and scales."""
+        return self._fitted().schema
+
+    @property
+    def model_(self) -> AbstractModel:
+        """The fitted Equinox module. It works in standard units."""
+        return self._fitted().model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return self._values_for(type(self))
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings for the next fit."""
+        if unknown := settings.keys() - self.get_params().keys():
+            raise InputError(
+                f"There is no setting {listed(sorted(unknown))}. Expected {listed(self.get_params(), 99)}."
+            )
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        changed = [f"{field.name}={value!r}" for field, value in values if repr(value) != repr(field.default)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __str__(self) -> str:
+        if not hasattr(self, "fitted_"):
+            return repr(self)
+        described = self.schema_.roles.describe() | {"clock": self.schema_.clock.describe()}
+        return "\n".join([f"{self!r}, fitted", *(f"  {role:<9}{text}" for role, text in described.items())])
+
+    def _values_for(self, holder: type) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(holder)}
+
+    def _fitted(self) -> storage.Fitted:
+        if not hasattr(self, "fitted_"):
+            raise NotFittedError("This LatentMoS is not fitted. Call `fit`, or open a saved model with `lmos.load`.")
+        return self.fitted_
+
+    def _table(self, data: Any, t: Any, u: Any) -> pd.DataFrame:
+        if _is_table(data, t, u):
+            return as_frame(data)
+        roles = self.schema_.roles
+        return table_of(data, t, u, time=roles.time, series=roles.series, channels=roles.channels, inputs=roles.inputs)[
+            0
+        ]
+
+
+class NotFittedError(InputError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr(model, "model_")` is false before a fit."""
+
+
+def load(path: str | os.PathLike[str]) -> LatentMoS:
+    """Open a file that `LatentMoS.save` or `lmos fit` wrote. No code in it is run."""
+    fitted = storage.load(path)
+    model = LatentMoS().set_params(**fitted.settings)
+    model.fitted_ = fitted
+    return model
+
+
+def _is_table(data: Any, t: Any, u: Any) -> bool:
+    if is_table(data) and (t is not None or u is not None):
+        raise InputError("`t` and `u` go with an array. In a table, name their columns with `time` and `inputs`.")
+    return is_table(data)
+
+
+def _seed(random_state: object) -> int:
+    if random_state is None:
+        return secrets.randbits(31)
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:
+        raise InputError(
+            f"`random_state` must be None or a whole number from 0 to 2**32 - 1, but got {random_state!r}."
+        )
+    return int(random_state)
+
+
+def _plain(value: Any) -> Any:
+    """A setting in the types that JSON has."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return f"{seconds_in(value):.9f}s"
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if np.iterable(value) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
