@@ -151,6 +151,11 @@ def test_a_later_table_must_hold_the_models_columns(fit):
     assert list(model.predict(table[:20].drop(columns="id"), at=[1])) == ["t", "y", "z"]
 
 
+def test_a_lone_series_may_have_replicates_if_the_training_data_did(fit):
+    table = stacked(id=[1, 2]).assign(t=np.tile(T // 2, 2))
+    assert list(fit(table).predict(table[:20].drop(columns="id"), at=[1])) == ["t", "y"]
+
+
 def test_a_model_of_one_record_answers_several(fit):
     model = fit(pd.DataFrame({"t": T, "y": WAVE}))
     np.testing.assert_allclose(model.predict(stacked(id=[1, 2]), at=[3])["y"], [WAVE[3], -WAVE[3]])

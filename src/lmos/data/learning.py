@@ -61,6 +61,7 @@ def learn_schema(data: Any, options: TableOptions) -> tuple[Schema, Panel]:
             for position, column in enumerate(rows.inputs.T)
         ),
         static=tuple(len(rows.ids) > 1 and not column.any() for column in varies(rows).T),
+        replicates=not rows.opens_instant.all(),
     )
     return schema, schema.encode(table, roles, rows)
 

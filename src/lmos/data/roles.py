@@ -56,22 +56,25 @@ class Roles:
         present = {role: [label for label in labels if label is not None] for role, labels in parts.items()}
         return {role: listed(labels, most=40) for role, labels in present.items() if labels}
 
-    def locate(self, table: pd.DataFrame) -> "Roles":
+    def locate(self, table: pd.DataFrame, *, replicates: bool) -> "Roles":
         """These roles in a table other than the one they were chosen for, spelled as it spells them.
 
         A lone series needs no id, and a simulation needs no channels. But a column that is absent while an unknown one
-        is present has more likely been renamed, and going on would leave its values unread.
+        is present has more likely been renamed, and going on would leave its values unread. Likewise, repeated times
+        point to a lost id, unless `replicates` are to be expected.
         """
         labels = list(table.columns)
         known = {folded(label) for label in (*self.used, *self.ignored)}
         strangers = [label for label in labels if folded(label) not in known]
         time = require(self.time, labels, "the time")
 
-        series = None if self.series is None else find(self.series, labels)
-        if self.series is None and (ids := [label for label in strangers if looks_like_ids(table[label])]):
-            series = next((label for label in ids if table[label].duplicated().any()), None)
-        elif self.series is not None and (strangers or series is not None or table[time].duplicated().any()):
+        if self.series is None:
+            ids = (label for label in strangers if looks_like_ids(table[label]) and table[label].duplicated().any())
+            series = next(ids, None)
+        elif strangers or (not replicates and table[time].dropna().duplicated().any()):
             series = require(self.series, labels, "the series")
+        else:
+            series = find(self.series, labels)
 
         simulation = self.inputs and not strangers and all(find(name, labels) is None for name in self.channels)
         role = "a channel of the model (add it empty if it was not measured)"

@@ -39,6 +39,8 @@ class Schema:
     inputs: tuple[Standard, ...]
     static: tuple[bool, ...]
     """Whether an input was constant within every series, and so is known before the row that gives it."""
+    replicates: bool
+    """Whether any series repeated a time."""
 
     @property
     def layout(self) -> Layout:
@@ -50,7 +52,7 @@ class Schema:
         table = with_index_columns(as_frame(data))
         if table.empty:
             raise InputError("The table has no rows.")
-        roles = self.roles.locate(table)
+        roles = self.roles.locate(table, replicates=self.replicates)
         rows = read_rows(table, roles, self.clock, self.good)
         if future is not None:
             rows = with_future(rows, with_index_columns(as_frame(future, "future")), roles, self.clock)
