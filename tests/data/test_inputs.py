@@ -31,6 +31,7 @@ def test_a_static_covariate_is_known_throughout_and_needs_no_future(fit):
     model = fit(table, inputs=["dose"])
     assert inputs_of(model, table) == [[1, 1], [2, 2]]
     np.testing.assert_allclose(model.forecast(table, 1)["y"], [1, 2])
+    assert inputs_of(model, PLANT[:3].assign(id="c", dose=[NAN, 1, 2])) == [[1.5, 1, 2]]
     with pytest.raises(InputError, match="'dose' has no value in series 'a'"):
         model.impute(table.assign(dose=[NAN, NAN, 2, 2]))
 

@@ -63,18 +63,22 @@ def test_an_index_gives_time_and_series(fit):
     assert fit(pd.DataFrame({"y": WAVE}, DATES)).schema_.clock.dated
 
 
-@pytest.mark.parametrize("jitter", [0, 0.4])
-@pytest.mark.parametrize("shuffle", [False, True])
-def test_a_label_that_untangles_the_rows_is_the_series(fit, shuffle, jitter):
+@pytest.mark.parametrize(("jitter", "shuffle"), [(0, False), (0, True), (0.3, False), (0.3, True)])
+def test_a_label_that_untangles_the_rows_is_the_series(fit, jitter, shuffle):
     table = stacked(flask=["left", "right"])
     table["t"] += jitter * (table["flask"] == "left")
     table["operator"] = np.random.default_rng(0).choice(["Ann", "Bo"], 40)
-    roles = fit(table.sample(frac=1, random_state=0) if shuffle else table).schema_.roles
-    assert (roles.series, roles.ignored) == ("flask", ("operator",))
+    table = table.sample(frac=1, random_state=0) if shuffle else table
+    if jitter and shuffle:  # Only the readings tell, which is not proof.
+        with pytest.raises(InputError, match=r"told apart by 'flask'\."):
+            fit(table)
+    else:
+        roles = fit(table).schema_.roles
+        assert (roles.series, roles.ignored) == ("flask", ("operator",))
 
 
 def test_a_status_is_not_a_series(fit):
-    table = pd.DataFrame({"t": T, "y": WAVE, "shift": np.repeat(["day", "night"], 10), "row_id": range(20)})
+    table = pd.DataFrame({"t": T, "y": WAVE + 9 * (T % 2), "pump": ["off", "on"] * 10, "row_id": range(20)})
     assert fit(table).schema_.roles.series is None
 
 

@@ -126,19 +126,8 @@ def _infer_series(table: pd.DataFrame, free: list[Label], time: Label, channels:
     splitting = {label: group for label, group in groups.items() if group.max() > 0}
     candidates, certain = [label for label in splitting if label in named], True
     if splitting and not candidates:
-        ticks = pd.factorize(times_of(table[time]), sort=True, use_na_sentinel=False)[0]
         measured = table[channels or [label for label in free if label not in groups]].select_dtypes("number")
-        readings = measured.iloc[:, :8].to_numpy(float, na_value=np.nan)
-        few = [label for label, group in splitting.items() if 2 * (group.max() + 1) <= len(table)]
-        text = [label for label in few if not is_numeric_dtype(table[label])]
-        candidates = [
-            label
-            for label in few
-            if _restarts(groups[label], ticks) or (label in text and _smooths(groups[label], ticks, readings))
-        ]
-        certain = bool(candidates) and candidates[0] in text  # Whole numbers may be readings.
-        if not candidates and 5 * (ticks.max() + 1) <= 4 * len(ticks):
-            candidates = text  # Repeated times are replicates only if no label could tell them apart.
+        candidates, certain = _untangling(table, splitting, times_of(table[time]), measured.iloc[:, :8])
     if not candidates:
         return next((label for label in groups if label in named), None)
     if certain and all(np.array_equal(groups[candidates[0]], groups[label]) for label in candidates):
@@ -147,6 +136,24 @@ def _infer_series(table: pd.DataFrame, free: list[Label], time: Label, channels:
         f"The rows seem to be several series, told apart by {listed(candidates)}. Name that column with `series`, "
         "or pass `series=False` (`--series none`) if they are one series."
     )
+
+
+def _untangling(
+    table: pd.DataFrame, groups: dict[Label, np.ndarray], times: pd.Series, measured: pd.DataFrame
+) -> tuple[list[Label], bool]:
+    """The columns under which the rows make more sense as several series, and whether that is beyond doubt."""
+    ticks, moments = pd.factorize(times, sort=True, use_na_sentinel=False)
+    few = [label for label, group in groups.items() if 2 * (group.max() + 1) <= len(table)]
+    text = [label for label in few if not is_numeric_dtype(table[label])]
+    if restarting := [label for label in few if _restarts(groups[label], ticks)]:
+        return restarting, restarting[0] in text  # Whole numbers may be readings.
+    if 5 * len(moments) <= 4 * len(ticks):
+        return text, False  # Many repeated times are replicates only if no label could tell them apart.
+    gaps = pd.Series(moments).diff().dropna()
+    if len(moments) == len(ticks) and ((gaps - gaps.median()).abs() <= gaps.median() / 10).mean() > 0.9:
+        return [], False  # One logger's steady beat: a label here is a state, such as on or off.
+    readings = measured.to_numpy(float, na_value=np.nan)
+    return [label for label in text if _smooths(groups[label], ticks, readings)], False
 
 
 def _could_be_labels(column: pd.Series) -> bool:

@@ -40,7 +40,8 @@ def in_force(rows: Rows, roles: Roles, clock: Clock, static: Sequence[bool]) -> 
             raise InputError(
                 f"Input {roles.inputs[column]!r} has no value in {rows.name(series)}. Give it one in the first row."
             )
-        held = np.where(np.isnan(held) & np.array(static), first_values[rows.series[firsts]], held)
+        covariates = np.where(np.array(static) & ~varies(rows), first_values, np.nan)
+        held = np.where(np.isnan(held), covariates[rows.series[firsts]], held)
     instant = np.cumsum(rows.opens_instant) - 1
     kicks = np.nan_to_num(settled)[instant] * rows.opens_instant[:, None]
     return np.where(impulse, kicks, held[instant])
