@@ -29,7 +29,7 @@ def test_padded_readings_and_currents_are_numbers(parsed):
 
 
 def test_switches(parsed):
-    assert parsed("t,valve\n0,TRUE\n1,\n2,false\n")["valve"] == [1, None, 0]
+    assert parsed("t,valve\n0,TRUE\n1,\n2,false\n")["valve"] == [True, None, False]
 
 
 def test_named_text_columns_and_missing_words(parsed):

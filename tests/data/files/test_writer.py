@@ -14,6 +14,7 @@ TABLE = pd.DataFrame(
         "day": pd.date_range("2024-03-13", periods=4),
         "epoch": 1484119757366666653 + np.arange(4),
         "@y": [0.1, np.nan, -1e-300, 345000.5],
+        "filled": [True, False, False, True],
         "assay": [1.5, "<0.05", np.nan, 2.0],
     }
 )
@@ -28,9 +29,9 @@ def test_round_trip(tmp_path, name):
 def test_csv_has_commas_points_and_iso_dates(capsys):
     write(TABLE.head(2), None)
     assert capsys.readouterr().out.splitlines() == [
-        "id,time,day,epoch,'@y,assay",
-        "007,2024-10-27T01:30:00.250+02:00,2024-03-13,1484119757366666653,0.1,1.5",
-        "'=1+1,2024-10-27T02:30:00.250+02:00,2024-03-14,1484119757366666654,,<0.05",
+        "id,time,day,epoch,'@y,filled,assay",
+        "007,2024-10-27T01:30:00.250+02:00,2024-03-13,1484119757366666653,0.1,True,1.5",
+        "'=1+1,2024-10-27T02:30:00.250+02:00,2024-03-14,1484119757366666654,,False,<0.05",
     ]
 
 

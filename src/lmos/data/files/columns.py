@@ -19,7 +19,7 @@ log = logging.getLogger("lmos")
 
 _SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 _GROUPS = {"run", "trial", "episode", "batch", "lot", "culture", "well", "site", "plot"}
-_SWITCH = {"true": 1.0, "false": 0.0}
+_SWITCH = {"true": True, "false": False}
 
 
 def typed(table: pd.DataFrame, options: Options | None = None) -> pd.DataFrame:
@@ -65,7 +65,7 @@ def _typed(column: pd.Series, options: Options) -> pd.Series:
         if matches(some, "true|false").all():
             switches = as_readings(column).str.lower()
             if switches.dropna().isin(_SWITCH).all():
-                return switches.map(_SWITCH)
+                return switches.map(_SWITCH).astype("boolean" if switches.hasnans else bool)
     text = unguarded(as_text(column))
     return text if text.str.isascii().all() else text.str.normalize("NFC")
 
