@@ -4,7 +4,8 @@ Arrays are float64 on the host. Values and inputs are standardised. Time keeps t
 seconds on a date axis.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -40,6 +41,19 @@ class Series:
     """In force from each row to the next. Never NaN."""
     below: Bool[np.ndarray, "time channel"] | None = None
     """Where `values` holds a detection limit, and the reading lies somewhere under it."""
+
+    def rows(self, rows: slice) -> "Series":
+        """A stretch of rows, on a time axis of its own."""
+        times, below = self.times[rows], None if self.below is None else self.below[rows]
+        return Series(times - times[0], self.clock[rows], self.values[rows], self.inputs[rows], below)
+
+    def channels(self, channels: Sequence[int]) -> "Series":
+        below = None if self.below is None else self.below[:, channels]
+        return replace(self, values=self.values[:, channels], below=below)
+
+    def keeping(self, cells: Bool[np.ndarray, "#time #channel"]) -> "Series":
+        """With the other cells unmeasured."""
+        return replace(self, values=np.where(cells, self.values, np.nan))
 
 
 @dataclass(frozen=True)

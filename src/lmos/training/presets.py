@@ -7,10 +7,13 @@ from typing import Protocol
 from lmos.model.base import AbstractModel
 from lmos.model.paper.model import PaperModel
 from lmos.model.paper.spec import PaperSpec
+from lmos.model.statespace.model import StateSpaceModel
+from lmos.model.statespace.spec import StateSpaceSpec
 from lmos.series import Layout, Series
 from lmos.training import paper
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
+from lmos.training.statespace import fitting as statespace
 
 
 class Fit(Protocol):
@@ -29,5 +32,6 @@ class Preset:
 
 
 PRESETS: dict[str, Preset] = {
+    "default": Preset(StateSpaceModel, StateSpaceSpec, statespace.fit),
     "paper": Preset(PaperModel, PaperSpec, paper.fit),
 }

@@ -1,0 +1,150 @@
+"""The model of one group of channels, from series to predictions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter, itemgetter
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Complex, Float
+
+from lmos.model.statespace.clock import Clock
+from lmos.model.statespace.conditioning import Conditioner, Posterior
+from lmos.model.statespace.spec import BlockSpec
+from lmos.model.statespace.spikes import without_spikes
+from lmos.model.statespace.steps import route
+from lmos.model.statespace.system import System
+from lmos.model.statespace.templates import Overlap, Templates
+from lmos.series import Prediction, Query, Series
+
+STENCIL = 4
+STARTS = 16
+RETRIED_READINGS = 1000
+
+
+class Block(eqx.Module):
+    """Where the experts earn their place, `gated` answers and `linear` is its encoder. Otherwise `linear` answers."""
+
+    linear: System
+    gated: System | None
+    encoder: Float[np.ndarray, "latent stencil*channel+1"]
+    """From the linear limit's curves at a few times to the gated planes' state at the first of them."""
+    starts: Float[np.ndarray, "start gated 2"]
+    """Where some training windows began."""
+    templates: Templates
+    tolerance: Float[np.ndarray, " channel"]
+    """Of lone spikes."""
+    widening: Float[np.ndarray, " channel"]
+    """Of variances, so that intervals covered held-out readings as often as they claim."""
+    estimation: Float[np.ndarray, ""]
+    """The variance that comes of estimating the weights, as a share of the noise."""
+    spec: BlockSpec = eqx.field(static=True)
+
+    @staticmethod
+    def blank(spec: BlockSpec) -> "Block":
+        channels, gated = len(spec.channels), spec.gated.shape if spec.gated else None
+        return Block(
+            linear=System(spec.linear),
+            gated=System(gated) if gated else None,
+            encoder=np.zeros((2 * gated.gated if gated else 0, STENCIL * channels + 1)),
+            starts=np.zeros((STARTS, gated.gated if gated else 0, 2)),
+            templates=Templates.blank(channels, *spec.templates),
+            tolerance=np.full(channels, np.inf),
+            widening=np.ones(channels),
+            estimation=np.zeros(()),
+            spec=spec,
+        )
+
+    @property
+    def system(self) -> System:
+        return self.linear if self.gated is None else self.gated
+
+    @property
+    def clock(self) -> Clock:
+        """Of `system`."""
+        return self.spec.clock.first(self.system.shape.waves)
+
+    def predict(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
+        """The series hold this block's channels only."""
+        series = [without_spikes(each, self.tolerance) for each in series]
+        if self.gated is None:
+            return self._predictions(self.posteriors(series, queries), queries)
+        return self._gated_predictions(series, queries)
+
+    def posteriors(
+        self,
+        series: Sequence[Series],
+        queries: Sequence[Query],
+        guesses: Complex[np.ndarray, "series gated"] | None = None,
+    ) -> Iterator[tuple[int, Posterior]]:
+        """In no set order, each with its series' number."""
+        spacing = self.spec.gated.spacing if self.spec.gated else None
+        starts = [-self.clock.lead(each.clock[0]) for each in series]
+        routes = [
+            route(each, self.spec.impulses, spacing, start=start, end=query.times.max(initial=start))
+            for each, query, start in zip(series, queries, starts, strict=True)
+        ]
+        shadows = partial(self.templates.at, self.clock) if self.templates.curves.size else None
+        return Conditioner(self.system, self.clock, shadows)(routes, queries, guesses)
+
+    def encode(self, curves: Float[np.ndarray, "series time channel"]) -> Complex[np.ndarray, "series gated"]:
+        """The gated planes' state at the start of the linear limit's curves."""
+        stencils = curves[:, :STENCIL].reshape(len(curves), -1)
+        across, up = np.split(stencils @ self.encoder[:, :-1].T + self.encoder[:, -1], 2, axis=1)
+        return across + 1j * up
+
+    def linear_limit(self) -> "Block":
+        return replace(
+            self, gated=None, encoder=self.encoder[:0], starts=self.starts[:, :0], spec=replace(self.spec, gated=None)
+        )
+
+    def departures(self, posterior: Posterior, query: Query) -> Float[np.ndarray, "query channel template"]:
+        """What each template adds to the answer, beyond what the system makes of it at the readings."""
+        mean = posterior.answer.mean
+        if not self.templates.curves.size:
+            return mean[..., 1:]
+        curves = self.templates.at(self.clock, query.clock[:, None], np.arange(mean.shape[1]))
+        return curves - (mean[..., :1] - mean[..., 1:])
+
+    def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
+        """A filter that starts in the wrong place may never find the state. That shows, as readings that the linear
+        limit makes more likely. Such a series is tried again from other starts, and then left to the linear limit."""
+        assert self.spec.gated is not None
+        limit, ahead = self.linear_limit(), self.spec.gated.encoder_step * np.arange(STENCIL)
+        stencils = [Query(times := ahead - self.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
+        plain = [each for _, each in sorted(limit.posteriors(series, stencils), key=itemgetter(0))]
+        guesses = self.encode(np.array([each.answer.mean[..., 0] for each in plain]))
+        found = dict(self.posteriors(series, queries, guesses))
+
+        def lost(index: int, slack: float) -> bool:
+            return found[index].loss > plain[index].loss + slack or not np.isfinite(found[index].answer.variance).all()
+
+        for index in range(len(series)):
+            if lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
+                retries = self.posteriors(
+                    [series[index]] * len(self.starts),
+                    [queries[index]] * len(self.starts),
+                    self.starts[..., 0] + 1j * self.starts[..., 1],
+                )
+                found[index] = min(found[index], *(each for _, each in retries), key=attrgetter("loss"))
+        left = [index for index in range(len(series)) if lost(index, 5 + 0.5 * len(plain[index].misfits))]
+        answers = self._predictions(found.items(), queries)
+        for index, answer in zip(
+            left, limit.predict([series[i] for i in left], [queries[i] for i in left]), strict=True
+        ):
+            answers[index] = answer
+        return answers
+
+    def _predictions(self, posteriors: Iterable[tuple[int, Posterior]], queries: Sequence[Query]) -> list[Prediction]:
+        found = {index: self._prediction(posterior, queries[index]) for index, posterior in posteriors}
+        return [found[index] for index in range(len(queries))]
+
+    def _prediction(self, posterior: Posterior, query: Query) -> Prediction:
+        mean, variance, noise = posterior.answer
+        blend = Overlap.of(posterior.misfits).blend(float(self.templates.weight), float(self.templates.affinity))
+        departures = self.departures(posterior, query)
+        variance = blend.scale * (variance + self.estimation * noise) + ((departures @ blend.factor) ** 2).sum(-1)
+        return Prediction(
+            mean[..., 0] + departures @ blend.mean, self.widening * variance, self.widening * blend.scale * noise
+        )
