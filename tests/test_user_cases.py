@@ -175,13 +175,12 @@ def test_time_units():
 
 
 def test_repeats_are_replicates(ring):
-    single = ringdown("new", [0, 1, 2])
-    twice = ringdown("new", [0, 1, 1, 2])
-    twice.loc[[1, 2], "freq"] += [-2e-4, 2e-4]
-    once, repeated = (ring.predict(table, [1], level=90, noise=False) for table in (single, twice))
-    np.testing.assert_allclose(swings(repeated), swings(once), atol=0.01)
-    assert width(repeated, "freq") < width(once, "freq")
-    assert ring.impute(twice)["freq"].equals(twice["freq"])
+    table = ringdown("new", [0, 1, 1, 2])
+    table.loc[[1, 2], "freq"] += [-2e-4, 2e-4]
+    low, both, high = (ring.predict(rows, [1])["freq"][0] for rows in (table.drop(2), table, table.drop(1)))
+    assert low < both < high
+    assert both == pytest.approx(table["freq"][1:3].mean(), abs=1e-4)
+    assert ring.impute(table)["freq"].equals(table["freq"])
 
 
 def test_berlins_repeated_hour(fit, fits):

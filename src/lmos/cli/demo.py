@@ -12,7 +12,7 @@ from lmos.errors import InputError
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("lmos-demo"),
 ) -> None:
-    """Hide 90% of some simulated grid faults, fit, and draw what comes back."""
+    """Recover a simulated oscillator from a tenth of its readings."""
     from lmos.data.files import replacing, write
     from lmos.demo import LEVEL, Demo
 
@@ -28,9 +28,8 @@ def demo(
     result.model.save(output / "demo.lmos")
 
     errors = result.errors()
-    errors.loc["mean"] = errors.mean()
     errors.columns = ["lmos", "linear interpolation", f"inside the {LEVEL}% band"]
-    typer.echo("Error at the hidden readings of unseen faults (RMSE, as a share of the channel's deviation):\n")
-    typer.echo(errors.to_string(float_format="{:.1%}".format))
+    typer.echo("RMSE at the hidden nine tenths of series that the fit never saw:\n")
+    typer.echo(errors.to_string(formatters=["{:.3f}".format, "{:.3f}".format, "{:.0%}".format]))
     typer.echo(f"\nThe picture is {output / 'demo.png'}. To fill the same readings yourself:\n")
     typer.echo(f"  lmos impute {output / 'demo.lmos'} {output / 'demo.csv'} --level {LEVEL} -o filled.csv")

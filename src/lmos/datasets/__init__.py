@@ -1,5 +1,5 @@
 """Data to try lmos on."""
 
-from lmos.datasets.events import load_events
+from lmos.datasets.oscillator import predator_prey
 
-__all__ = ["load_events"]
+__all__ = ["predator_prey"]
