@@ -103,16 +103,16 @@ class Level(eqx.Module):
             mixture = self.mixture(z, context, top_k)
             return mixture, mixture.matrix(self.size)
 
-        def cross(z: Array, subinterval: tuple[Array, Array, Array]) -> tuple[Array, tuple[Array, Mixture]]:
+        def cross(z: Array, subinterval: tuple[Array, Array, Array]) -> tuple[Array, Path]:
             context, own_pushes, length = subinterval
             mixture, matrix = freeze(z, context)
             states = march(matrix, z, own_pushes, clamp=self.clamp)
-            return states[length], (states[:-1], mixture)
+            return states[length], Path(states, mixture)
 
         subintervals = course.context[edges[:-1]], pushes, jnp.asarray(lengths)
-        end, (states, mixtures) = jax.lax.scan(cross, self._limit(z), subintervals)
-        kept = [own[:length] for own, length in zip(states, lengths, strict=True)]
-        return Path(jnp.concatenate([*kept, end[None]]), mixtures)
+        end, pieces = jax.lax.scan(cross, self._limit(z), subintervals)
+        kept = [own[:length] for own, length in zip(pieces.states, lengths, strict=True)]
+        return Path(jnp.concatenate([*kept, end[None]]), pieces.mixtures)
 
     def read(self, path: Path, stops: Stops) -> Float[Array, "query latent"]:
         """The state at each stop, by a partial step from the grid point before it."""

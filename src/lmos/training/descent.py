@@ -26,7 +26,7 @@ OPTIMISER = optax.flatten(optax.chain(optax.zero_nans(), optax.clip_by_global_no
 class Recipe:
     """How long and how fast to train."""
 
-    steps: int = 3000
+    steps: int = 2000
     batch_size: int = 16
     learning_rate: float = 0.005
     """The peak of a cosine schedule."""
@@ -36,7 +36,7 @@ class Recipe:
     """The part of training over which the targets grow from the window's start to all of it."""
     stretch: int = 100
     """Steps between validations."""
-    patience: int = 15
+    patience: int = 10
     """In stretches."""
 
     @property

@@ -1,6 +1,5 @@
 """Choosing experts by validation: backward elimination, guided by the gates (Section 4.4)."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -42,7 +41,8 @@ def eliminate(experts: tuple[str, ...], attempt: Attempt[Model], budget: Budget)
         # Scores compare only if every fit has the same time, so each gets what the shortest search would allow.
         allowance = budget.remaining / min(len(experts), PATIENCE + 2)
         while experts:
-            share = budget.share(min(1.0, allowance / budget.remaining) if 0 < budget.remaining < math.inf else 1.0)
+            left = budget.remaining
+            share = budget.share(allowance / left if allowance < left else 1.0)
             model, score, weights = attempt(experts, share)
             trials.append(Trial(dict(zip(experts, weights.tolist(), strict=True)), score))
             yield model, score

@@ -19,12 +19,12 @@ def clues(
 ) -> Float[np.ndarray, "query channel clue"]:
     """What the error depends on: the rows shown, the channel's own readings, and the distance to the nearest row.
 
-    Times are fractions of a window.
+    Times are fractions of a window. Counts enter as reciprocals, since the error levels off however many there are.
     """
     seen = np.concatenate([[-np.inf], times[shown.any(axis=1)], [np.inf]])
     after = np.searchsorted(seen, at)
     distance = np.minimum(np.minimum(at - seen[after - 1], seen[after] - at), 1.0)
-    parts = np.log1p(len(seen) - 2), np.log1p(shown.sum(axis=0)), distance[:, None]
+    parts = 1 / (1 + shown.any(axis=1).sum()), 1 / (1 + shown.sum(axis=0)), distance[:, None]
     return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
@@ -63,7 +63,8 @@ class Spread(eqx.Module):
 
     def __call__(self, clues: Float[np.ndarray, "query channel clue"]) -> Float[np.ndarray, "query channel"]:
         """The squared scale of a new reading's residual."""
-        return np.exp(np.vecdot(clues, np.asarray(self.slopes)) + np.asarray(self.log_variance))
+        modelled = np.exp(np.vecdot(clues, np.asarray(self.slopes)) + np.asarray(self.log_variance))
+        return np.maximum(modelled, np.asarray(self.noise))
 
 
 def _centred(array: np.ndarray) -> np.ndarray:
