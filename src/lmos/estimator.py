@@ -25,7 +25,7 @@ from lmos.errors import InputError
 from lmos.model.base import AbstractModel
 from lmos.progress import Report, reporting
 from lmos.training.loop import Budget
-from lmos.training.presets import PRESETS
+from lmos.training.presets import PRESETS, Fit, Preset, Result
 from lmos.training.settings import Settings
 
 logger = logging.getLogger("lmos")
@@ -98,30 +98,30 @@ class LatentMoS:
 
         `progress` is False for silence, or a function of a stage's name and the fraction of it that is done.
         """
-        if not isinstance(self.preset, str) or self.preset not in PRESETS:
-            raise InputError(f"`preset` must be one of {listed(PRESETS)}, but got {self.preset!r}.")
-        seed = _seed(self.random_state)
-        budget = Budget(time_limit(max_time))
-        options = TableOptions(**self._values_for(TableOptions))
-        if not _is_table(data, t, u):
-            channels = several(self.channels) or None
-            inputs = list(dict.fromkeys(several(self.inputs) + several(self.impulses))) or None
-            data, names = table_of(
-                data, t, u, time=self.time, series=self.series or None, channels=channels, inputs=inputs
-            )
-            options = replace(options, **names)
-        schema, panel = learn_schema(data, options)
-        logger.info("Columns: %s.", "; ".join(f"{role} {labels}" for role, labels in schema.roles.describe().items()))
-
-        choices = self._values_for(Settings)
-        if self.knot_spacing is not None:
-            choices["knot_spacing"] = schema.clock.length(self.knot_spacing, "knot_spacing")
-        settings = Settings(**choices)
-        with reporting(progress) as report:
-            budget = replace(budget, progress=report)
-            model = PRESETS[self.preset].fit(panel.training_series(), schema.layout, settings, budget, seed=seed)
+        schema, model = self._train(self._preset().fit, data, t, u, max_time, progress)
         self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model)
         return self
+
+    def select_experts(
+        self,
+        data: Any,
+        *,
+        t: Any = None,
+        u: Any = None,
+        max_time: Duration | None = None,
+        progress: bool | Report = True,
+    ) -> tuple[Self, pd.DataFrame]:
+        """Fit with fewer and fewer experts, dropping the least used. `max_time` is for the whole search.
+
+        Returns the best fit as a new model, and a row for each fit tried: its held-out MSE in standard units, and each
+        expert's mean gate weight, which is empty once the expert has been dropped.
+        """
+        if (select := self._preset().select_experts) is None:
+            raise InputError(f"The preset {self.preset!r} does not choose experts by validation. Use preset='paper'.")
+        schema, selection = self._train(select, data, t, u, max_time, progress)
+        best = replace(self, experts=list(selection.model.spec.experts))
+        best.fitted_ = storage.Fitted(_plain(best.get_params()), self.preset, schema, selection.model)
+        return best, pd.DataFrame({"mse": trial.score} | trial.weights for trial in selection.trials)
 
     def predict(
         self,
@@ -223,6 +223,35 @@ class LatentMoS:
             return repr(self)
         described = self.schema_.roles.describe() | {"clock": self.schema_.clock.describe()}
         return "\n".join([f"{self!r}, fitted", *(f"  {role:<9}{text}" for role, text in described.items())])
+
+    def _preset(self) -> Preset:
+        if not isinstance(self.preset, str) or self.preset not in PRESETS:
+            raise InputError(f"`preset` must be one of {listed(PRESETS)}, but got {self.preset!r}.")
+        return PRESETS[self.preset]
+
+    def _train(
+        self, method: Fit[Result], data: Any, t: Any, u: Any, max_time: Duration | None, progress: bool | Report
+    ) -> tuple[Schema, Result]:
+        seed = _seed(self.random_state)
+        budget = Budget(time_limit(max_time))
+        options = TableOptions(**self._values_for(TableOptions))
+        if not _is_table(data, t, u):
+            channels = several(self.channels) or None
+            inputs = list(dict.fromkeys(several(self.inputs) + several(self.impulses))) or None
+            data, names = table_of(
+                data, t, u, time=self.time, series=self.series or None, channels=channels, inputs=inputs
+            )
+            options = replace(options, **names)
+        schema, panel = learn_schema(data, options)
+        logger.info("Columns: %s.", "; ".join(f"{role} {labels}" for role, labels in schema.roles.describe().items()))
+
+        choices = self._values_for(Settings)
+        if self.knot_spacing is not None:
+            choices["knot_spacing"] = schema.clock.length(self.knot_spacing, "knot_spacing")
+        settings = Settings(**choices)
+        with reporting(progress) as report:
+            budget = replace(budget, progress=report)
+            return schema, method(panel.training_series(), schema.layout, settings, budget, seed=seed)
 
     def _values_for(self, holder: type) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(holder)}

@@ -17,6 +17,8 @@ from lmos.series import Layout, Query, Series
 from lmos.training import paper
 from lmos.training.descent import Recipe
 from lmos.training.loop import Budget
+from lmos.training.presets import PRESETS
+from lmos.training.selection import Selection, Trial
 from lmos.training.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -159,6 +161,21 @@ def test_a_spent_budget_still_gives_finite_answers(spec, training):
     model, _ = paper.train(spec, training, Recipe(steps=10**9), Budget(max_time=0.0), seed=0)
     answer = ask(model, training[0], TIMES)
     assert np.isfinite([answer.mean, answer.variance, answer.noise]).all()
+
+
+def test_the_estimator_returns_the_chosen_model_and_the_trials(monkeypatch, model):
+    trials = Trial({"rotation": 0.9, "scaling": 0.1}, 0.5), Trial({"rotation": 1.0}, 0.2)
+    preset = replace(PRESETS["paper"], select_experts=lambda *_, seed: Selection(model, trials))
+    monkeypatch.setitem(PRESETS, "paper", preset)
+    data, given = np.random.default_rng(0).normal(size=(9, 2)), lmos.LatentMoS(preset="paper")
+    best, table = given.select_experts(data)
+    assert best.model_ is model
+    assert (best.experts, given.experts) == (["rotation"], None)
+    assert table.columns.tolist() == ["mse", "rotation", "scaling"]
+    assert_array_equal(table, [[0.5, 0.9, 0.1], [0.2, 1.0, np.nan]])
+    monkeypatch.setitem(PRESETS, "paper", replace(preset, select_experts=None))
+    with pytest.raises(InputError, match="does not choose experts"):
+        given.select_experts(data)
 
 
 def test_the_shear_example_learns_and_its_file_needs_only_the_class(monkeypatch, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from lmos.model.base import AbstractModel
 from lmos.model.paper.model import PaperModel
@@ -12,14 +12,17 @@ from lmos.model.statespace.spec import StateSpaceSpec
 from lmos.series import Layout, Series
 from lmos.training import paper
 from lmos.training.loop import Budget
+from lmos.training.selection import Selection
 from lmos.training.settings import Settings
 from lmos.training.statespace import fitting as statespace
 
+Result = TypeVar("Result", covariant=True)
 
-class Fit(Protocol):
+
+class Fit(Protocol[Result]):
     def __call__(
         self, series: Sequence[Series], layout: Layout, settings: Settings, budget: Budget, *, seed: int
-    ) -> AbstractModel: ...
+    ) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,11 @@ class Preset:
 
     model: type[AbstractModel]
     spec: type
-    fit: Fit
+    fit: Fit[AbstractModel]
+    select_experts: Fit[Selection[Any]] | None = None
 
 
 PRESETS: dict[str, Preset] = {
     "default": Preset(StateSpaceModel, StateSpaceSpec, statespace.fit),
-    "paper": Preset(PaperModel, PaperSpec, paper.fit),
+    "paper": Preset(PaperModel, PaperSpec, paper.fit, paper.select_experts),
 }
