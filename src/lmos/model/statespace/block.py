@@ -11,15 +11,17 @@ from jaxtyping import Complex, Float
 
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.conditioning import Conditioner, Posterior
+from lmos.model.statespace.planes import to_planes
 from lmos.model.statespace.spec import BlockSpec
 from lmos.model.statespace.spikes import without_spikes
 from lmos.model.statespace.steps import route
-from lmos.model.statespace.system import System
-from lmos.model.statespace.templates import Overlap, Templates
+from lmos.model.statespace.system import Guess, System
+from lmos.model.statespace.templates import Overlap, Templates, own_scale
 from lmos.series import Prediction, Query, Series
 
 STENCIL = 4
 STARTS = 16
+GUESS_VARIANCE = 0.03
 RETRIED_READINGS = 1000
 
 
@@ -30,7 +32,7 @@ class Block(eqx.Module):
     gated: System | None
     encoder: Float[np.ndarray, "latent stencil*channel+1"]
     """From the linear limit's curves at a few times to the gated planes' state at the first of them."""
-    starts: Float[np.ndarray, "start gated 2"]
+    starts: Float[np.ndarray, "start latent"]
     """Where some training windows began."""
     templates: Templates
     tolerance: Float[np.ndarray, " channel"]
@@ -48,7 +50,7 @@ class Block(eqx.Module):
             linear=System(spec.linear),
             gated=System(gated) if gated else None,
             encoder=np.zeros((2 * gated.gated if gated else 0, STENCIL * channels + 1)),
-            starts=np.zeros((STARTS, gated.gated if gated else 0, 2)),
+            starts=np.zeros((STARTS, 2 * gated.gated if gated else 0)),
             templates=Templates.blank(channels, *spec.templates),
             tolerance=np.full(channels, np.inf),
             widening=np.ones(channels),
@@ -65,18 +67,18 @@ class Block(eqx.Module):
         """Of `system`."""
         return self.spec.clock.first(self.system.shape.waves)
 
-    def predict(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
-        """The series hold this block's channels only."""
+    def predict(self, series: Sequence[Series], queries: Sequence[Query], *, retry: bool = True) -> list[Prediction]:
+        """The series hold this block's channels only. Without `retry`, a gated system gets one start for each."""
         series = [without_spikes(each, self.tolerance) for each in series]
         if self.gated is None:
             return self._predictions(self.posteriors(series, queries), queries)
-        return self._gated_predictions(series, queries)
+        return self._gated_predictions(series, queries, retry)
 
     def posteriors(
         self,
         series: Sequence[Series],
         queries: Sequence[Query],
-        guesses: Complex[np.ndarray, "series gated"] | None = None,
+        guesses: Guess | None = None,
     ) -> Iterator[tuple[int, Posterior]]:
         """In no set order, each with its series' number."""
         spacing = self.spec.gated.spacing if self.spec.gated else None
@@ -91,8 +93,7 @@ class Block(eqx.Module):
     def encode(self, curves: Float[np.ndarray, "series time channel"]) -> Complex[np.ndarray, "series gated"]:
         """The gated planes' state at the start of the linear limit's curves."""
         stencils = curves[:, :STENCIL].reshape(len(curves), -1)
-        across, up = np.split(stencils @ self.encoder[:, :-1].T + self.encoder[:, -1], 2, axis=1)
-        return across + 1j * up
+        return to_planes(stencils @ self.encoder[:, :-1].T + self.encoder[:, -1])
 
     def linear_limit(self) -> "Block":
         return replace(
@@ -102,30 +103,31 @@ class Block(eqx.Module):
     def departures(self, posterior: Posterior, query: Query) -> Float[np.ndarray, "query channel template"]:
         """What each template adds to the answer, beyond what the system makes of it at the readings."""
         mean = posterior.answer.mean
-        if not self.templates.curves.size:
-            return mean[..., 1:]
         curves = self.templates.at(self.clock, query.clock[:, None], np.arange(mean.shape[1]))
         return curves - (mean[..., :1] - mean[..., 1:])
 
-    def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
+    def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query], retry: bool) -> list[Prediction]:
         """A filter that starts in the wrong place may never find the state. That shows, as readings that the linear
         limit makes more likely. Such a series is tried again from other starts, and then left to the linear limit."""
         assert self.spec.gated is not None
         limit, ahead = self.linear_limit(), self.spec.gated.encoder_step * np.arange(STENCIL)
         stencils = [Query(times := ahead - self.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
         plain = [each for _, each in sorted(limit.posteriors(series, stencils), key=itemgetter(0))]
-        guesses = self.encode(np.array([each.answer.mean[..., 0] for each in plain]))
+        doubts = [own_scale(each.misfits[:, 0]) * each.answer.variance[0] for each in plain]
+        sizes = (self.system.decoder.rows**2).sum(1)
+        variances = np.clip(2 * np.sum(doubts, 1) / sizes.sum(), GUESS_VARIANCE, 2)
+        guesses = Guess(self.encode(np.array([each.answer.mean[..., 0] for each in plain])), variances)
         found = dict(self.posteriors(series, queries, guesses))
 
         def lost(index: int, slack: float) -> bool:
             return found[index].loss > plain[index].loss + slack or not np.isfinite(found[index].answer.variance).all()
 
         for index in range(len(series)):
-            if lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
+            if retry and lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
                 retries = self.posteriors(
                     [series[index]] * len(self.starts),
                     [queries[index]] * len(self.starts),
-                    self.starts[..., 0] + 1j * self.starts[..., 1],
+                    Guess(to_planes(self.starts), np.full(len(self.starts), GUESS_VARIANCE)),
                 )
                 found[index] = min(found[index], *(each for _, each in retries), key=attrgetter("loss"))
         left = [index for index in range(len(series)) if lost(index, 5 + 0.5 * len(plain[index].misfits))]
@@ -142,9 +144,15 @@ class Block(eqx.Module):
 
     def _prediction(self, posterior: Posterior, query: Query) -> Prediction:
         mean, variance, noise = posterior.answer
-        blend = Overlap.of(posterior.misfits).blend(float(self.templates.weight), float(self.templates.affinity))
-        departures = self.departures(posterior, query)
-        variance = blend.scale * (variance + self.estimation * noise) + ((departures @ blend.factor) ** 2).sum(-1)
-        return Prediction(
-            mean[..., 0] + departures @ blend.mean, self.widening * variance, self.widening * blend.scale * noise
-        )
+        scale = own_scale(posterior.misfits[:, 0])
+        mean, variance = mean[..., 0], variance + self.estimation * noise
+        if self.templates.curves.size:
+            blend = Overlap.of(posterior.misfits).blend(float(self.templates.weight), float(self.templates.affinity))
+            departures = self.departures(posterior, query)
+            mean = mean + departures @ blend.mean
+            # The templates are estimates too. This matters most to a series that is the source of one.
+            doubt = min(1, blend.mean @ blend.mean) * self.templates.variance
+            variance = blend.scale * variance + ((departures @ blend.factor) ** 2).sum(-1) + doubt
+        else:
+            variance = scale * variance
+        return Prediction(mean, self.widening * variance, self.widening * scale * noise)

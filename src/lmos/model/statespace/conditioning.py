@@ -5,21 +5,20 @@ Every series goes through the same few compiled programs, and memory does not gr
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.kalman import Anchor, Guide, Trace, run_filter
+from lmos.model.statespace.mixture import ROOM
 from lmos.model.statespace.planes import Matrix
 from lmos.model.statespace.programs import program
 from lmos.model.statespace.smoother import Answer, Evidence, Interval, answer_before, answer_within, run_smoother
 from lmos.model.statespace.steps import Route, Steps, stack, to_steps
-from lmos.model.statespace.system import Belief, System
+from lmos.model.statespace.system import Belief, Guess, System
 from lmos.series import Query
 
 LANES = 16
@@ -28,8 +27,11 @@ LONE_CHUNK = 1024
 QUERY_BLOCK = 256
 KEPT_CHUNKS = 32
 """Of the forward pass. Earlier ones are run again when the backward pass comes to them."""
-PASSES = 3
-"""For a gated system. Each after the first is a Gauss-Newton step on the whole path."""
+PASSES, LONG_PASSES = 12, 2
+"""The most Gauss-Newton steps on a gated system's path, and on one of over `LONE_CHUNK` readings."""
+STRIDE = 0.5
+"""The farthest that one of them moves a state."""
+SETTLED = 0.03
 
 Shadows = Callable[[Float[np.ndarray, "*time"], np.ndarray], Float[np.ndarray, "*time shadow"]]
 """Curves to take off the readings, at given clock times and channels. Each gives the result one more column."""
@@ -46,9 +48,8 @@ class Posterior(NamedTuple):
 
 
 @program
-def _begin(system: System, inputs: Array, doubt: Array, guess: Array, guessing: Array, columns: Array) -> Belief:
-    wide = jax.vmap(system.start)(inputs, doubt)
-    mean, covariance = jax.tree.map(partial(jnp.where, guessing), jax.vmap(Belief.near)(wide, guess), wide)
+def _begin(system: System, inputs: Array, doubt: Array, guesses: Guess, columns: Array) -> Belief:
+    mean, covariance = jax.vmap(Belief.near)(jax.vmap(system.start)(inputs, doubt), guesses)
     return Belief(mean + columns[:, None], covariance)
 
 
@@ -83,13 +84,13 @@ class Conditioner:
     shadows: Shadows | None = None
 
     def __call__(
-        self, routes: Sequence[Route], queries: Sequence[Query], guesses: np.ndarray | None = None
+        self, routes: Sequence[Route], queries: Sequence[Query], guesses: Guess | None = None
     ) -> Iterator[tuple[int, Posterior]]:
         """Each route's number and posterior, in no set order. A route must reach past its last query.
 
         A gated system needs `guesses` of where its gated planes start.
         """
-        guesses = np.zeros((len(routes), 0), complex) if guesses is None else guesses
+        guesses = Guess(np.zeros((len(routes), 0), complex), np.zeros(len(routes))) if guesses is None else guesses
         order = sorted(range(len(routes)), key=lambda index: -len(routes[index].times))
         censored = any(each.below.any() for each in routes)
         while order:
@@ -98,16 +99,16 @@ class Conditioner:
             lanes, chunk = (1, LONE_CHUNK) if longest > max(LONE_CHUNK, 4 * fourth) else (LANES, CHUNK)
             batch, order = order[:lanes], order[lanes:]
             stacked = stack([routes[index] for index in batch], lanes, -(-longest // chunk) * chunk)
-            sweep = _Sweep(self, stacked, guesses[np.resize(batch, lanes)], chunk, censored)
+            sweep = _Sweep(self, stacked, Guess(*(part[np.resize(batch, lanes)] for part in guesses)), chunk, censored)
             yield from zip(batch, sweep.posteriors([queries[index] for index in batch]), strict=True)
 
 
 class _Sweep:
     """The passes over one batch of stacked routes."""
 
-    def __init__(self, conditioner: Conditioner, lanes: Route, guesses: np.ndarray, chunk: int, censored: bool) -> None:
+    def __init__(self, conditioner: Conditioner, lanes: Route, guesses: Guess, chunk: int, censored: bool) -> None:
         self.system, self.clock, self.shadows = conditioner.system, conditioner.clock, conditioner.shadows
-        self.lanes, self.guesses, self.censored, self.guessing = lanes, guesses, censored, True
+        self.lanes, self.guesses, self.censored = lanes, guesses, censored
         self.parts = [slice(start, start + chunk) for start in range(0, lanes.times.shape[1], chunk)]
         self.taken = ~np.isnan(lanes.values)
         self.columns = self._steps(slice(0, 1)).values.shape[-1]
@@ -121,8 +122,8 @@ class _Sweep:
             self.guide = Guide(nowhere, nowhere, np.zeros_like(self.taken))
 
     def posteriors(self, queries: Sequence[Query]) -> Iterator[Posterior]:
-        for _ in range(PASSES - 1 if self.guide else 0):
-            self._relinearise()
+        if self.guide:
+            self._settle()
         asked = _Asked(queries, self.lanes, self.clock)
         channels = self.system.shape.channels
         answer = Answer(np.empty((len(asked.lane), channels, self.columns)), *np.empty((2, len(asked.lane), channels)))
@@ -158,7 +159,6 @@ class _Sweep:
             self.lanes.inputs[:, 0],
             self.clock.doubt(self.lanes.clock[:, 0]),
             self.guesses,
-            self.guessing,
             np.zeros(self.columns),
         )
         checkpoints = []
@@ -176,13 +176,32 @@ class _Sweep:
             evidence, intervals = _backward(self.system, evidence, beliefs, traces, self.taken[:, part].astype(float))
             yield part, intervals
 
-    def _relinearise(self) -> None:
-        anchors = [jax.device_get(intervals.anchor) for _, intervals in self._intervals()][::-1]
-        before = jax.tree.map(lambda *parts: np.concatenate(parts, 1), *anchors)
-        after = jax.tree.map(lambda part: np.roll(part, -1, 1), before)
-        self.guessing = False
+    def _settle(self) -> None:
+        """Linearise about the smoothed path until it stays put. A lane stops on its own, whatever the others do."""
+        assert self.guide is not None
+        gated, radius = self.system.shape.gated, self.system.flow.features.reach / ROOM
+        limits = np.where(self.taken.sum(1) > LONE_CHUNK, LONG_PASSES, PASSES)
         # Past the last reading there is nothing to learn, and the flow is followed from the filter's own state.
-        self.guide = Guide(before, after, np.logical_or.accumulate(self.taken[:, ::-1], 1)[:, ::-1])
+        trusted = np.logical_or.accumulate(self.taken[:, ::-1], 1)[:, ::-1]
+        path, moving = self.guide.before, trusted[:, 0]
+        for number in range(PASSES):
+            if not (active := moving & (number < limits)).any():
+                break
+            anchors = [jax.device_get(intervals.anchor) for _, intervals in self._intervals()][::-1]
+            state, spread = jax.tree.map(lambda *parts: np.nan_to_num(np.concatenate(parts, 1)), *anchors)
+            state = _clipped(state, gated, radius)
+            if number:
+                change = np.linalg.norm((state - path.state)[..., :gated], axis=-1)
+                moving = np.where(active, (change * trusted).max(1) > SETTLED, moving)
+                state = path.state + _clipped(state - path.state, gated, STRIDE)
+            path = Anchor(
+                np.where(active[:, None, None], state, path.state), np.where(active[:, None], spread, path.spread)
+            )
+            self.guide = Guide(path, jax.tree.map(lambda part: np.roll(part, -1, 1), path), trusted)
+
+
+def _clipped(states: np.ndarray, gated: int, radius: float) -> np.ndarray:
+    return states / np.maximum(1, np.linalg.norm(states[..., :gated], axis=-1, keepdims=True) / radius)
 
 
 class _Asked:

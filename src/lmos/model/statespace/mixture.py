@@ -14,6 +14,8 @@ PRIMITIVES = ("rotation", "scaling", "translation")
 HIDDEN = 8
 CLOCK_WAVES = 2
 MARGIN = 1.0
+ROOM = 1.3
+"""The features' reach over the radius of the training states."""
 
 
 class Features(eqx.Module):

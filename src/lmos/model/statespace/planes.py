@@ -4,6 +4,8 @@ A vector of n complex numbers stands for 2n real ones. Turning and scaling a pla
 makes a covariance several times cheaper to advance than its real matrix is.
 """
 
+from typing import Any
+
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
@@ -20,9 +22,10 @@ def to_real(planes: Planes) -> Float[Array, "*column latent"]:
     return jnp.concatenate([planes.real, planes.imag], -1)
 
 
-def to_planes(real: Float[Array, "*column latent"]) -> Planes:
-    first, second = jnp.split(real, 2, -1)
-    return first + 1j * second
+def to_planes(real: Any) -> Any:
+    """The inverse of `to_real`, on the device or on the host."""
+    half = real.shape[-1] // 2
+    return real[..., :half] + 1j * real[..., half:]
 
 
 class Matrix(eqx.Module):

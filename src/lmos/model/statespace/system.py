@@ -15,7 +15,14 @@ from lmos.model.statespace.steps import Steps
 
 START_RANK = 6
 UNITS = 6
-GUESS_VARIANCE = 0.03
+
+
+class Guess(NamedTuple):
+    """An encoder's, of where the gated planes start."""
+
+    state: Complex[np.ndarray, "*series gated"]
+    variance: Float[np.ndarray, "*series"]
+    """Along each axis."""
 
 
 class Belief(NamedTuple):
@@ -24,12 +31,12 @@ class Belief(NamedTuple):
     mean: Planes
     covariance: Matrix
 
-    def near(self, guess: Planes) -> "Belief":
+    def near(self, guess: Guess) -> "Belief":
         """With the first planes placed about an encoder's guess. From a wide prior, a filter can lock on wrongly."""
-        guessed = jnp.arange(self.mean.shape[-1]) < len(guess)
-        mean = jnp.where(guessed, jnp.pad(guess, (0, len(guessed) - len(guess))), self.mean)
+        guessed = jnp.arange(self.mean.shape[-1]) < len(guess.state)
+        mean = jnp.where(guessed, jnp.pad(guess.state, (0, len(guessed) - len(guess.state))), self.mean)
         kept = Spin((~guessed).astype(complex)).around(self.covariance)
-        return Belief(mean, kept + Matrix.diagonal(GUESS_VARIANCE * guessed))
+        return Belief(mean, kept + Matrix.diagonal(guess.variance * guessed))
 
 
 class Start(eqx.Module):
@@ -84,7 +91,6 @@ class Decoder(eqx.Module):
     """Of the variance that linearising the decoder leaves out, per squared variance of the gated state."""
     mean_curve: Float[Array, "channel wave"]
     gain_curve: Float[Array, "channel slow_wave"]
-    noise_curve: Float[Array, " slow_wave"]
 
     def __init__(self, shape: Shape) -> None:
         self.offset = self.log_noise = self.least_noise = self.log_curvature = np.zeros(shape.channels)
@@ -96,15 +102,14 @@ class Decoder(eqx.Module):
         self.by_input = np.zeros((shape.channels, shape.inputs))
         self.mean_curve = np.zeros((shape.channels, shape.waves))
         self.gain_curve = np.zeros((shape.channels, shape.slow_waves))
-        self.noise_curve = np.zeros(shape.slow_waves)
 
     def __call__(
         self, channel: Float[Array, " channel"], inputs: Float[Array, " input"], waves: Float[Array, " wave"]
     ) -> Sensor:
         """The sensor of one channel, given one-hot."""
-        slow = waves[: len(self.noise_curve)]
+        slow = waves[: self.gain_curve.shape[1]]
         gain = jnp.exp(channel @ (self.gain_curve @ slow))
-        noise = channel @ jnp.exp(self.log_noise) * jnp.exp(2 * self.noise_curve @ slow) * gain**2
+        noise = channel @ jnp.exp(self.log_noise) * gain**2
         return Sensor(
             offset=channel @ (self.offset + self.mean_curve @ waves + gain * (self.by_input @ inputs)),
             row=gain * to_planes(channel @ self.rows),

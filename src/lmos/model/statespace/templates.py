@@ -18,6 +18,11 @@ SCALE_READINGS = 6.0
 """A series' own innovations set its scale, starting from the usual one as if that were this many readings."""
 
 
+def own_scale(misfits: Float[np.ndarray, " reading"]) -> float:
+    """The factor on a series' variances: some series are calm and some are rough. One surprise moves it only so far."""
+    return (SCALE_READINGS + np.minimum(misfits**2, 25).sum()) / (SCALE_READINGS + len(misfits))
+
+
 class Blend(NamedTuple):
     """The posterior of the templates' coefficients, and the series' own scale of variance."""
 
@@ -67,12 +72,14 @@ class Overlap(NamedTuple):
 class Templates(eqx.Module):
     curves: Float[np.ndarray, "time channel template"]
     """On an even grid over the clock's span."""
+    variance: Float[np.ndarray, " channel"]
+    """Of a template about the series that it stands for."""
     weight: Float[np.ndarray, ""]
     affinity: Float[np.ndarray, ""]
 
     @staticmethod
     def blank(channels: int, count: int = 0, times: int = 0) -> "Templates":
-        return Templates(np.zeros((times, channels, count)), np.zeros(()), np.zeros(()))
+        return Templates(np.zeros((times, channels, count)), np.zeros(channels), np.zeros(()), np.zeros(()))
 
     def at(
         self, clock: Clock, times: Float[np.ndarray, "*time"], channel: np.ndarray

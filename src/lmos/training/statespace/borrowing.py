@@ -8,7 +8,7 @@ import numpy as np
 
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.templates import Overlap, Templates
-from lmos.series import Prediction, Query, Series
+from lmos.series import Query, Series
 from lmos.training.statespace.trials import LONGEST, Stretch, score, set_trials
 
 FEWEST, MOST = 8, 128
@@ -31,16 +31,17 @@ def with_templates(
     assert clock.start is not None
     grid = np.linspace(clock.start, clock.start + clock.span, int(np.clip(round(clock.span / step) + 1, 2, MOST_TIMES)))
     unread = Series(np.zeros(1), grid[:1], np.full((1, len(block.spec.channels)), np.nan), np.zeros((1, 0)))
-    series = [unread, *series]
-    mean, *curves = (
-        each.mean for each in block.predict(series, [Query(grid - each.clock[0], grid) for each in series])
-    )
-    templates = Templates(np.stack(curves, -1) - mean[..., None], np.array(weight), np.array(affinity))
+    series = [unread, *series[:MOST]]
+    predictions = block.predict(series, [Query(grid - each.clock[0], grid) for each in series])
+    mean, *curves = (each.mean for each in predictions)
+    variance = np.mean([each.variance for each in predictions[1:]], (0, 1))
+    templates = Templates(np.stack(curves, -1) - mean[..., None], variance, np.array(weight), np.array(affinity))
     return replace(block, templates=templates, spec=replace(block.spec, templates=(len(curves), len(grid))))
 
 
-def tune(block: Block, series: Sequence[Series], rng: np.random.Generator) -> tuple[float, float, float]:
-    """The best weight and affinity, and the error with them over that with no templates. `series` are the templates'."""
+def tune(block: Block, series: Sequence[Series], step: float, rng: np.random.Generator) -> tuple[float, float, float]:
+    """The best weight and affinity, and the error with them over that with no templates."""
+    series, block = series[:MOST], with_templates(block, series, step)
     trials = set_trials(
         [Stretch(each.rows(slice(LONGEST)), 0) for each in series],
         3 * len(series) // max(1, len(block.spec.channels) // 3),

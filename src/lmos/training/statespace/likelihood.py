@@ -7,15 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lmos.model.statespace.block import GUESS_VARIANCE
 from lmos.model.statespace.kalman import run_filter
 from lmos.model.statespace.programs import in_parallel, program
-from lmos.model.statespace.system import System
+from lmos.model.statespace.system import Guess, System
 from lmos.training.statespace.windows import LANES, Windows
 
 
 def _window_loss(system: System, window: Windows, probe: Float[Array, "2 step"], probing: Array) -> Array:
     steps = window.steps
-    _, (_, trace) = run_filter(system, system.start(steps.inputs[0], window.doubt).near(window.guess), steps)
+    _, (_, trace) = run_filter(
+        system, system.start(steps.inputs[0], window.doubt).near(Guess(window.guess, np.array(GUESS_VARIANCE))), steps
+    )
     # The gradient of this random sum has the Fisher information as its covariance.
     innovation = trace.innovation[:, 0] * jax.lax.stop_gradient(jax.lax.rsqrt(trace.variance))
     random = jnp.sqrt(window.weight) * (probe[0] * innovation + probe[1] * jnp.log(trace.variance) / np.sqrt(2))

@@ -1,8 +1,13 @@
-"""Fisher scoring, sharpened by L-BFGS, with the priors' widths set by the evidence as it goes (MacKay, 1992)."""
+"""Fisher scoring, sharpened by L-BFGS, with the priors' widths set by the evidence as it goes.
+
+The models have a few hundred weights and the likelihood is badly conditioned, so this takes about a hundred passes
+over the data where a first-order method would take thousands.
+"""
 
 from collections import deque
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -11,16 +16,26 @@ from scipy.linalg import cho_solve, lapack
 
 from lmos.model.statespace.system import System
 from lmos.training.statespace.likelihood import Likelihood
-from lmos.training.statespace.prior import Prior, E
+from lmos.training.statespace.prior import Prior
 
 Vector = Float[np.ndarray, " free"]
-MEMORY = int(E("MEM", 30))
-PROBES = 96
-STEPS = int(E("STEPS", 8))
-import logging
 
-logger = logging.getLogger("lmos")
-FORGET = E("FORGET", 0.7)
+STEPS = 8
+"""In a round, between two estimates of the Fisher information."""
+PROBES = 96
+FORGETTING = 0.7
+MEMORY = 30
+STRIDE = 0.5
+"""The most that a weight moves in one step, in prior widths."""
+WILD = 15.0
+"""A window whose gradient is this many times the usual one has lost the state."""
+BLUR = 20.0
+
+
+class Point(NamedTuple):
+    position: Vector
+    losses: Float[np.ndarray, " window"]
+    gradients: Float[np.ndarray, "window free"]
 
 
 class Scoring:
@@ -28,47 +43,28 @@ class Scoring:
 
     def __init__(self, prior: Prior, likelihood: Likelihood, rng: np.random.Generator) -> None:
         self.prior, self.likelihood, self.rng = prior, likelihood, rng
-        self.position = prior.start.copy()
-        self.precision = np.ones_like(self.position)
-        self.sparsity, self.blur = 0.0, 1.0
-        self.damping = E("DAMP", 0.01)
+        self.gated = prior.template.shape.gated > 0
+        self.point = Point(prior.start, np.zeros(0), np.zeros((0, len(prior.start))))
+        self.tame = np.zeros(0, bool)
+        self.precision = np.ones_like(prior.start)
+        self.determined = 0.0
+        """How many weights the data pin down: the model's degrees of freedom."""
+        self.fisher, self.probed = np.zeros((len(prior.start),) * 2), 0.0
         self.pairs: deque[tuple[Vector, Vector]] = deque(maxlen=MEMORY)
-        self.fisher = np.zeros((len(self.position),) * 2)
-        self.probed = self.determined = 0.0
-        self.passes, self.reach = 0, 1.0
-        self.loss, self.gradient = np.inf, np.zeros_like(self.position)
+        self.damping, self.step_size = 0.01, 1.0
+        self.sparsity, self.blur = 1.0, 1.0
+        self.passes = 0
 
     @property
     def system(self) -> System:
-        return self._system(self.position)
+        return self._system(self.point.position)
 
-    def _system(self, position: Vector) -> System:
-        system = self.prior.system(position)
-        return eqx.tree_at(
-            lambda s: (s.flow.mixture.sparsity, s.decoder.least_noise),
-            system,
-            (np.asarray(self.sparsity), system.decoder.least_noise * self.blur**2),
-        )
+    @property
+    def loss(self) -> float:
+        return float(self.point.losses[self.tame].sum())
 
-    def _evaluate(self, position: Vector) -> tuple[Vector, np.ndarray]:
-        self.passes += 1
-        losses, gradients = self.likelihood.losses(self._system(position))
-        return losses, gradients[:, self.prior.free] * self.prior.width
-
-    def _total(self, losses: Vector, gradients: np.ndarray) -> tuple[float, Vector]:
-        loss, gradient = losses[self.tame].sum(), gradients[self.tame].sum(0)
-        return (loss, gradient) if np.isfinite(loss + gradient.sum()) else (np.inf, np.zeros_like(gradient))
-
-    def _select(self) -> None:
-        """Leave out, for a round, the windows where the filter has lost the state. Their gradients are chaos."""
-        sizes = np.nan_to_num(np.linalg.norm(self.parts[1], axis=1), nan=np.inf)
-        self.tame = sizes <= (
-            E("WILD", 15) * np.quantile(sizes, 0.6, method="lower") if self.prior.template.shape.gated else 1e300
-        )
-        self.loss, self.gradient = self._total(*self.parts)
-
-    def rounds(self, passes: int, *, warm_up: bool = False) -> Iterator[tuple[System, float]]:
-        """The system after each round, until a round gains little or the passes over the windows are spent.
+    def rounds(self, passes: int, *, warm_up: bool) -> Iterator[tuple[System, float]]:
+        """The system at the start and after each round, until a round gains little or the passes are spent.
 
         The evidence guards against overfitting, so a later round is a better one, and its score is minus its number.
         In a warm-up the gates close and a raised floor on the noise comes down, which keeps early steps coarse.
@@ -76,111 +72,103 @@ class Scoring:
         limit = self.passes + passes
         yield self.system, 0
         for number in count(1):
-            if number == 1 or warm_up:
-                self.sparsity = min(1.0, (number - 1) / 2) if warm_up else 1.0
-                self.blur = max(1.0, E("BLUR", 20) * E("BD", 0.4) ** (number - 1)) if warm_up else 1.0
-                self.restart()
-                warm_up = self.blur > 1
-            self._select()
-            self.refresh(2 * PROBES if not self.probed else PROBES)
-            if self.passes > E("ARD0", 15) or self.prior.template.shape.gated:
-                self.determined = self.rescale()
-            gain = self.descend(STEPS)
-            logger.debug(
-                "pass %d loss %.1f gain %.1f dof %.0f damp %.0e wild %d",
-                self.passes,
-                self.loss,
-                gain,
-                self.determined,
-                self.damping,
-                (~self.tame).sum(),
-            )
+            if warm_up:
+                self.sparsity, self.blur = min(1.0, (number - 1) / 2), max(1.0, BLUR * 0.4 ** (number - 1))
+            if warm_up or number == 1:
+                self.point = self._evaluate(self.point.position)
+            warm_up = self.blur > 1
+            self._select_windows()
+            self._estimate_fisher()
+            if self.gated or self.passes > 2 * STEPS:
+                self._set_widths()
+            gain = self._descend()
             yield self.system, -number
-            if not warm_up and (self.passes >= limit or gain < E("GAIN", 0.5) + 3e-4 * self.likelihood.readings):
+            if not warm_up and (self.passes >= limit or not gain > 0.5 + 3e-4 * self.likelihood.readings):
                 return
 
-    def restart(self) -> None:
-        """Call after changing the likelihood or the sparsity."""
-        self.parts = self._evaluate(self.position)
+    def _system(self, position: Vector) -> System:
+        system = self.prior.system(position)
+        annealed = np.asarray(self.sparsity), system.decoder.least_noise * self.blur**2
+        return eqx.tree_at(lambda each: (each.flow.mixture.sparsity, each.decoder.least_noise), system, annealed)
 
-    def refresh(self, probes: int = PROBES) -> None:
-        """Bring the Fisher information up to date."""
-        samples: list[np.ndarray] = []
-        while len(samples) * len(self.tame) < probes:
-            samples.append(
-                self.likelihood.probe(self.system, self.rng)[np.ix_(self.tame, self.prior.free)] * self.prior.width
-            )
-            self.passes += 1
-        rows = np.nan_to_num(np.concatenate(samples), posinf=0, neginf=0)
-        self.probed = FORGET * self.probed + len(samples)
-        self.fisher *= 1 - len(samples) / self.probed
-        self.fisher += rows.T @ rows / self.probed
+    def _evaluate(self, position: Vector) -> Point:
+        self.passes += 1
+        losses, gradients = self.likelihood.losses(self._system(position))
+        return Point(position, losses, gradients[:, self.prior.free] * self.prior.width)
 
-    def _factor(self, damping: float) -> np.ndarray:
-        curvature = self.fisher.copy()
-        curvature[np.diag_indices_from(curvature)] += (damping + 1e-10) * np.diag(curvature) + self.precision
-        return np.linalg.cholesky(curvature)
+    def _objective(self, point: Point) -> float:
+        usable = np.isfinite(point.losses[self.tame]).all() and np.isfinite(point.gradients[self.tame]).all()
+        return point.losses[self.tame].sum() + self.precision @ point.position**2 / 2 if usable else np.inf
 
-    def rescale(self) -> float:
-        """Set each group's width to match the weights that the data determine in it. Returns how many those are."""
-        inverse, _ = lapack.dtrtri(self._factor(0.0).T, lower=False)
-        determined = 1 - self.precision * (inverse**2).sum(1)
-        names, groups = np.unique(self.prior.groups, return_inverse=True)
-        wanted = (np.bincount(groups, determined) + 1e-9) / (np.bincount(groups, self.position**2) + 1e-12)
-        wanted = np.clip(
-            wanted[groups], np.maximum(self.precision / 30, 1e-3), np.minimum(self.precision * E("ARD", 4), 1e8)
-        )
-        self.precision = np.where(names[groups] != "", wanted, self.precision)
-        return float(determined.sum())
+    def _select_windows(self) -> None:
+        """Leave out, for a round, the windows where a nonlinear filter has lost the state. Their gradients are chaos."""
+        sizes = np.nan_to_num(np.abs(self.point.gradients).max(1), nan=np.inf, posinf=np.inf)
+        limit = WILD * np.quantile(sizes, 0.6, method="lower") if self.gated else np.inf
+        self.tame = np.isfinite(sizes) & (sizes <= limit)
 
-    def objective(self, loss: float, position: Vector) -> float:
-        return loss + self.precision @ position**2 / 2
+    def _estimate_fisher(self) -> None:
+        draws = -(-PROBES * (1 if self.probed else 2) // len(self.tame))
+        samples = [
+            self.likelihood.probe(self.system, self.rng)[np.ix_(self.tame, self.prior.free)] for _ in range(draws)
+        ]
+        rows = np.nan_to_num(np.concatenate(samples) * self.prior.width, posinf=0, neginf=0)
+        self.passes += draws
+        self.probed = FORGETTING * self.probed + draws
+        self.fisher = (1 - draws / self.probed) * self.fisher + rows.T @ rows / self.probed
 
-    def descend(self, steps: int) -> float:
-        """Take some steps under the present curvature, and return what they gained."""
-        factor, first = self._factor(self.damping), self.objective(self.loss, self.position)
-        for _ in range(steps):
-            slope = self.gradient + self.precision * self.position
-            direction = -self._precondition(slope, factor)
-            size, before = (
-                min(self.reach, E("CLIP", 0.5) / (np.abs(direction).max() + 1e-300)),
-                self.objective(self.loss, self.position),
-            )
-            for attempt in range(4):
-                position = self.position + size * direction
-                parts = self._evaluate(position)
-                loss, gradient = self._total(*parts)
-                rise, expected = self.objective(loss, position) - before, size * slope @ direction
-                if rise < 1e-4 * expected:
-                    self.pairs.append((position - self.position, gradient - self.gradient))
-                    self.position, self.loss, self.gradient, self.parts = position, loss, gradient, parts
-                    self.damping *= E("DOWN", 0.8)
-                    self.reach = min(1.0, self.reach * (1.5 if attempt == 0 else 0.5))
-                    break
-                size *= np.clip(-expected / (2 * (rise - expected) + 1e-300), 0.1, 0.5)
-            else:
+    def _factor(self, damping: float) -> Float[np.ndarray, "free free"]:
+        """The upper Cholesky factor of the objective's curvature."""
+        return np.linalg.cholesky(self.fisher + np.diag((damping + 1e-10) * np.diag(self.fisher) + self.precision)).T
+
+    def _set_widths(self) -> None:
+        """MacKay's update: a group's precision is the number of weights determined in it over their sum of squares."""
+        inverse, _ = lapack.dtrtri(self._factor(0.0))
+        determined, groups = 1 - self.precision * (inverse**2).sum(1), self.prior.groups
+        wanted = (np.bincount(groups, determined) + 1e-9) / (np.bincount(groups, self.point.position**2) + 1e-12)
+        lowest = np.maximum(self.precision / 30, self.prior.least_precision)
+        self.precision = np.where(groups, np.clip(wanted[groups], lowest, np.minimum(4 * self.precision, 1e8)), 1)
+        self.determined = float(determined.sum())
+
+    def _descend(self) -> float:
+        """Take a round's steps, and return what they gained."""
+        factor, first = self._factor(self.damping), self._objective(self.point)
+        for _ in range(STEPS):
+            gradient = self.point.gradients[self.tame].sum(0)
+            slope = gradient + self.precision * self.point.position
+            if (point := self._search(-self._precondition(slope, factor), slope)) is None:
                 self.pairs.clear()
-                self.damping *= 10
+                self.damping = min(10 * self.damping, 1e3)
                 break
-        self.damping = float(np.clip(self.damping, E("DMIN", 1e-5), 1e3))
-        return first - self.objective(self.loss, self.position)
+            self.pairs.append((point.position - self.point.position, point.gradients[self.tame].sum(0) - gradient))
+            self.point, self.damping = point, max(0.8 * self.damping, 1e-5)
+        return first - self._objective(self.point)
 
-    def _precondition(self, slope: Vector, factor: np.ndarray) -> Vector:
+    def _search(self, direction: Vector, slope: Vector) -> Point | None:
+        """Backtrack along a parabola until the objective falls."""
+        size, before = min(self.step_size, STRIDE / (np.abs(direction).max() + 1e-300)), self._objective(self.point)
+        for attempt in range(4):
+            point = self._evaluate(self.point.position + size * direction)
+            rise, expected = self._objective(point) - before, size * slope @ direction
+            if rise < 1e-4 * expected:
+                self.step_size = min(1.0, self.step_size * (0.5 if attempt else 1.5))
+                return point
+            size *= np.clip(-expected / (2 * (rise - expected) + 1e-300), 0.1, 0.5)
+        return None
+
+    def _precondition(self, slope: Vector, factor: Float[np.ndarray, "free free"]) -> Vector:
         """L-BFGS's two loops around the Fisher information. The prior's curvature is added afresh, as it changes."""
-
-        def solve(vector: Vector) -> Vector:
-            return cho_solve((factor.T, False), vector, check_finite=False)
-
         pairs = [(step, change + self.precision * step) for step, change in self.pairs]
         pairs = [(step, change) for step, change in pairs if step @ change > 0]
         shares = []
         for step, change in reversed(pairs):
             shares.append(step @ slope / (step @ change))
             slope = slope - shares[-1] * change
-        direction = solve(slope)
+        direction = cho_solve((factor, False), slope, check_finite=False)
         if pairs:
             step, change = pairs[-1]
-            direction *= np.clip(step @ change / (change @ solve(change)), 0.01, 3)
+            direction *= np.clip(
+                step @ change / (change @ cho_solve((factor, False), change, check_finite=False)), 0.01, 3
+            )
         for (step, change), share in zip(pairs, reversed(shares), strict=True):
             direction += (share - change @ direction / (step @ change)) * step
         return direction

@@ -1,9 +1,10 @@
 """A first sketch of the nonlinear flow, by regression on the curves that the linear limit draws through the readings.
 
-It costs milliseconds. It says whether the data hold a nonlinear law at all, and in how many dimensions, and it starts
-the likelihood's search next to the answer, where that search is quick and safe.
+It takes a fraction of a second. It says whether the data hold a nonlinear law at all, and in how many dimensions, and
+it starts the likelihood's search next to the answer, where that search is quick and safe.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import equinox as eqx
@@ -13,21 +14,15 @@ from jaxtyping import Array, Complex, Float
 from scipy.linalg import schur
 
 from lmos.model.statespace.block import STENCIL
-from lmos.model.statespace.mixture import Features, context
+from lmos.model.statespace.mixture import ROOM, Features, context
+from lmos.model.statespace.planes import to_planes
 from lmos.model.statespace.programs import program
+from lmos.model.statespace.spec import Shape
+from lmos.training.statespace.curves import Curves
 
-SAMPLES = 4096
+FEWEST, SAMPLES = 60, 4096
 FOLDS = 4
-
-
-class Curves(NamedTuple):
-    """Smooth curves on an even grid, one for each window. They are NaN past its end."""
-
-    values: Float[np.ndarray, "window time channel"]
-    inputs: Float[np.ndarray, "window time input"]
-    """Halfway to the next time, and NaN where an impulse comes first."""
-    waves: Float[np.ndarray, "window time wave"]
-    step: float
+RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 
 
 class Sketch(NamedTuple):
@@ -44,8 +39,18 @@ class Sketch(NamedTuple):
     encoder: Float[np.ndarray, "latent stencil*channel+1"]
     guesses: Float[np.ndarray, "window latent"]
     ratio: float
-    """Of the held-out error in the speeds to that of a linear law. Near 1 nothing nonlinear was found."""
-    closure: float
+    """Of the held-out error in the speeds to that of a linear law. Near 1, nothing nonlinear was found."""
+    lack: float
+    """The share of the speeds that the law leaves, plus the share of the channels that the readout leaves."""
+
+
+class _Law(NamedTuple):
+    """Of one plane."""
+
+    heads: Float[np.ndarray, "4 feature"]
+    unexplained: float
+    error: float
+    linear_error: float
 
 
 @program
@@ -53,91 +58,64 @@ def _features(features: Features, states: Array, inputs: Array, waves: Array) ->
     return jax.vmap(features)(states, jax.vmap(context)(inputs, waves))
 
 
-def sketch(curves: Curves, dimensions: int, features: Features, families: np.ndarray) -> Sketch | None:
+def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generator) -> Sketch | None:
     """None if the curves do not span that many dimensions."""
-    states = _coordinates(curves, dimensions)
-    if states is None:
+    if (states := _coordinates(curves.values, dimensions)) is None:
         return None
     states = np.pad(states, ((0, 0), (0, 0), (0, dimensions % 2)))
     speeds, middles = np.diff(states, axis=1) / curves.step, (states[:, 1:] + states[:, :-1]) / 2
     window, time = np.nonzero(np.isfinite(speeds.sum(-1) + curves.inputs[:, :-1].sum(-1)))
-    if len(window) < 60:
+    if len(window) < FEWEST:
         return None
     chosen = np.linspace(0, len(window) - 1, SAMPLES).astype(int)
-    at = window[chosen], time[chosen]
+    at, folds = (window[chosen], time[chosen]), window[chosen] * FOLDS // len(states)
     speeds, middles, inputs, waves = speeds[at], middles[at], curves.inputs[at], curves.waves[at]
 
     frame, rates = _planes(_regress(np.c_[middles, inputs], speeds)[: middles.shape[1]].T, dimensions)
     states, speeds, middles = states @ frame, speeds @ frame, middles @ frame
-    features = eqx.tree_at(
-        lambda each: each.reach,
-        features,
-        np.max(np.nanquantile(np.linalg.norm(states, axis=-1), [0.98, 1]) * [1.9, 1.3]),
-    )
-    seen = np.asarray(
-        _features(
-            features, middles, inputs, waves[:, : features.weight.shape[1] - middles.shape[1] - inputs.shape[1] - 1]
-        )
-    )
-    count, planes = len(rates), middles[:, : len(rates)] + 1j * middles[:, len(rates) :]
-    rating = seen * (families != "cube")
-    wanted = speeds[:, :count] + 1j * speeds[:, count:] - rates * planes
-    linear = np.c_[np.ones(SAMPLES), middles, inputs, waves]
-    folds = (
-        (window[chosen] * FOLDS) // len(states) if len(states) >= FOLDS else time[chosen] * FOLDS // (time.max() + 1)
-    )
-
-    heads, unexplained, errors = [], [], np.zeros(2)
-    for plane, target in zip(planes.T, wanted.T, strict=True):
+    features = _fresh_features(shape, states, rng)
+    seen = np.asarray(_features(features, middles, inputs, waves[:, : shape.waves]))
+    rating, linear = seen * (Features.families(shape) != "cube"), _with_one(np.c_[middles, inputs, waves])
+    laws = []
+    for plane, speed, rate in zip(to_planes(middles).T, to_planes(speeds).T, rates, strict=True):
         design = np.c_[1j * plane[:, None] * rating, plane[:, None] * rating, seen, 1j * seen]
-        plain = np.c_[linear, 1j * linear] * 10
-        design, plain, target = (np.concatenate([part.real, part.imag]) for part in (design, plain, target))
-        # Where the curves are wrong, they are very wrong. Such samples are weighed down.
-        errors_at = np.hypot(*np.split(target - design @ _regress(design, target, 1e-3), 2))
-        trust = np.tile(1 / np.hypot(1, errors_at / (3 * np.median(errors_at) + 1e-300)), 2)
-        design, plain, target = design * trust[:, None], plain * trust[:, None], target * trust
-        scores = {
-            ridge: _held_out(design, target, np.tile(folds, 2), ridge) for ridge in (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
-        }
-        ridge = min(scores, key=lambda ridge: scores[ridge] * (1 - 0.02 * np.log10(ridge)))
-        heads.append(_regress(design, target, ridge).reshape(4, -1))
-        unexplained.append(scores[ridge])
-        errors += [_held_out(each, target, np.tile(folds, 2), ridge) for each in (np.c_[plain, design], plain)]
-    rotation, scaling, across, up = np.stack(heads, 1)
+        laws.append(_law(design, np.c_[linear, 1j * linear], speed - rate * plane, folds))
+    heads, unexplained, errors, linear_errors = map(np.array, zip(*laws, strict=True))
 
-    stencils = np.lib.stride_tricks.sliding_window_view(curves.values, STENCIL, 1).swapaxes(2, 3)
-    stencils = _with_one(stencils.reshape(*stencils.shape[:2], -1))
-    known = np.isfinite(stencils.sum(-1) + states[:, : stencils.shape[1]].sum(-1))
-    encoder = _regress(stencils[known], states[:, : stencils.shape[1]][known], 1e-6).T
     known = np.isfinite(states.sum(-1))
     readout = _regress(_with_one(states[known]), curves.values[known])
+    misread = (curves.values[known] - _with_one(states[known]) @ readout).std(0)
+    stencils = np.lib.stride_tricks.sliding_window_view(curves.values, STENCIL, 1).swapaxes(2, 3)
+    stencils, starts = _with_one(stencils.reshape(*stencils.shape[:2], -1)), states[:, : 1 - STENCIL]
+    known = np.isfinite(stencils.sum(-1) + starts.sum(-1))
+    encoder = _regress(stencils[known], starts[known], 1e-6)
     return Sketch(
-        features,
-        rates,
-        rotation,
-        scaling,
-        np.concatenate([across, up]),
-        2 * np.array(unexplained),
-        readout.T,
-        (curves.values[known] - _with_one(states[known]) @ readout).std(0),
-        encoder,
-        np.nan_to_num(stencils[:, 0] @ encoder.T),
-        float(errors[0] / errors[1]),
-        float(2 * sum(unexplained) / (speeds**2).sum(1).mean()),
+        features=features,
+        rates=rates,
+        rotation=heads[:, 0],
+        scaling=heads[:, 1],
+        translation=np.concatenate([heads[:, 2], heads[:, 3]]),
+        unexplained=unexplained,
+        readout=readout.T,
+        misread=misread,
+        encoder=encoder.T,
+        guesses=stencils[:, 0] @ encoder,
+        ratio=float(errors.sum() / (linear_errors.sum() + 1e-300)),
+        lack=float(unexplained.sum() / (speeds**2).sum(1).mean() + np.mean(misread**2)),
     )
 
 
-def _coordinates(curves: Curves, dimensions: int) -> Float[np.ndarray, "window time dimension"] | None:
+def _coordinates(signal: Float[np.ndarray, "window time channel"], dimensions: int) -> np.ndarray | None:
     """Uncorrelated coordinates of unit size: the channels' main directions, then those of their derivatives.
 
     A law that is polynomial in the measured quantities and their derivatives stays so in these.
     """
-    signal, found = curves.values, np.zeros((*curves.values.shape[:2], 0))
+    found = np.zeros((*signal.shape[:2], 0))
     for _ in range(dimensions):
         known = np.isfinite(signal.sum(-1))
-        if known.sum() < 60:
+        if known.sum() < FEWEST:
             return None
-        scaled = signal / (signal[known].std(0) + 1e-300)
+        scaled = signal / (signal[known].std(0) + 1e-12)
         fresh = scaled - _with_one(found) @ _regress(_with_one(found)[known], scaled[known])
         variances, directions = np.linalg.eigh(fresh[known].T @ fresh[known] / known.sum())
         strong = np.flatnonzero(variances > 0.01)[::-1]
@@ -161,18 +139,40 @@ def _planes(matrix: Float[np.ndarray, "latent latent"], dimensions: int) -> tupl
     return frame[:, np.r_[first, second]], np.minimum(growth, -least) + 1j * np.abs(turn)
 
 
-def _with_one(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], -1)
+def _fresh_features(shape: Shape, states: np.ndarray, rng: np.random.Generator) -> Features:
+    features = Features(shape)
+    weight = rng.normal(size=features.weight.shape) / np.sqrt(features.weight.shape[1] / 2)
+    usual, largest = np.nanquantile(np.linalg.norm(states, axis=-1), [0.98, 1])
+    reach = np.array(ROOM * max(1.45 * usual, largest))
+    return eqx.tree_at(lambda each: (each.weight, each.reach), features, (weight, reach))
+
+
+def _law(design: np.ndarray, linear: np.ndarray, target: np.ndarray, folds: np.ndarray) -> _Law:
+    """Ridge regression of a complex target on complex columns, with real weights."""
+    design, linear, target = (np.concatenate([part.real, part.imag]) for part in (design, linear, target))
+    folds = np.tile(folds, 2)
+    # Where the curves are wrong, they are very wrong. Such samples are weighed down.
+    misses = np.hypot(*np.split(target - design @ _regress(design, target, 1e-3), 2))
+    trust = np.tile(1 / np.hypot(1, misses / (3 * np.median(misses) + 1e-300)), 2)
+    design, linear, target = design * trust[:, None], 10 * linear * trust[:, None], target * trust
+    errors = _held_out(design, target, folds, RIDGES)
+    best = int(np.argmin(errors * (1 - 0.02 * np.log10(RIDGES))))
+    compared = (_held_out(each, target, folds, [RIDGES[best]])[0] for each in (np.c_[linear, design], linear))
+    return _Law(_regress(design, target, RIDGES[best]).reshape(4, -1), 2 * errors[best], *compared)
+
+
+def _held_out(design: np.ndarray, target: np.ndarray, folds: np.ndarray, ridges: Sequence[float]) -> np.ndarray:
+    """The mean squared error at each ridge, with each fold predicted from the others."""
+    parts = [(design[folds == fold], target[folds == fold]) for fold in np.unique(folds)]
+    grams, moments = np.array([x.T @ x for x, _ in parts]), np.array([x.T @ y[:, None] for x, y in parts])
+    penalties = np.multiply.outer(ridges, len(design) * np.eye(design.shape[1]))[:, None]
+    weights = np.linalg.solve(grams.sum(0) - grams + penalties, (moments.sum(0) - moments)[None])[..., 0]
+    return np.sum([((y - weights[:, fold] @ x.T) ** 2).sum(1) for fold, (x, y) in enumerate(parts)], 0) / len(design)
 
 
 def _regress(design: np.ndarray, target: np.ndarray, ridge: float = 1e-9) -> np.ndarray:
     return np.linalg.solve(design.T @ design + ridge * len(design) * np.eye(design.shape[1]), design.T @ target)
 
 
-def _held_out(design: np.ndarray, target: np.ndarray, folds: np.ndarray, ridge: float) -> float:
-    """The mean squared error of ridge regression, with each fold predicted from the others."""
-    parts = [(design[folds == fold], target[folds == fold]) for fold in np.unique(folds)]
-    grams, moments = np.array([x.T @ x for x, _ in parts]), np.array([x.T @ y for x, y in parts])
-    penalty = ridge * len(design) * np.eye(design.shape[1])
-    weights = np.linalg.solve(grams.sum(0) - grams + penalty, (moments.sum(0) - moments)[..., None])[..., 0]
-    return float(sum(((y - x @ each) ** 2).sum() for (x, y), each in zip(parts, weights, strict=True)) / len(design))
+def _with_one(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], -1)

@@ -1,22 +1,25 @@
-"""Cuts series into the equal windows that training scores, thinned at many rates so that one fit serves every task."""
+"""Cuts series into the equal windows that training scores, masked at random so that one fit serves every task."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.steps import Route, Steps, route, stack, to_steps
 from lmos.series import Series
 from lmos.training.statespace.sampling import count_readings
 
-import os
-
 LANES = 16
-FREE_RUN_WEIGHT = float(os.environ.get("FW", 0.3))
-"""A free run's errors move together, so each says less than a fresh innovation does."""
+MOST_SERIES = 512
+OVERLAP = 2.5
+"""How many times the windows may cover a long series, each time with other masks."""
+DENSE = 40
+"""Readings of each channel, from which a window can spare some as targets."""
+TARGET_WEIGHT = 0.3
+"""Of a reading that is scored but not taken in. The errors at such readings move together, so each says less."""
 
 
 class Windows(NamedTuple):
@@ -38,88 +41,93 @@ class Place(NamedTuple):
     """At the start."""
 
 
-def whole_route(series: Series, impulses: Sequence[int], clock: Clock, spacing: float | None) -> Route:
-    return route(series, impulses, spacing, start=-clock.lead(series.clock[0]))[:-1]
+class _Source(NamedTuple):
+    series: Series
+    whole: Route
+    readings: int
+    bare_steps: int
+    """Those for knots and inputs, which remain however many readings are dropped."""
 
 
-def plan(lengths: Sequence[int], longest: int, work: int, *, exact: bool = False) -> tuple[int, int]:
-    """How many windows, and of how many steps, for routes of these lengths."""
-    length = longest if exact else int(min(longest, np.quantile(lengths, 0.9, method="higher")))
-    length = -(-length // 16) * 16
-    wanted = sum(1 if each <= length else 2.5 * each / length for each in lengths)
-    return max(1, min(-(-int(wanted) // LANES), round(work / length / LANES))) * LANES, length
+@dataclass(frozen=True)
+class Cutter:
+    impulses: Sequence[int]
+    clock: Clock
+    spacing: float | None
+    rng: np.random.Generator
 
+    def cut(
+        self, series: Sequence[Series], length: int, work: float, *, shrink: bool = True
+    ) -> tuple[Windows, list[Place]]:
+        """About `work` steps at most, in windows of `length` steps or, with `shrink`, as few as most series need."""
+        sources = [self._source(series[index]) for index in self.rng.permutation(len(series))[:MOST_SERIES]]
+        sizes = np.array([len(source.whole.times) for source in sources])
+        if shrink:
+            # Few lengths, so that like data share their compiled programs.
+            needed = np.quantile(sizes, 0.9, method="higher")
+            length = next((each for each in (16, 32, 64, 96, 128) if needed <= each <= length), length)
+        shares = np.where(sizes <= length, 1, OVERLAP * sizes / length)
+        count = LANES * max(1, min(int(np.ceil(shares.sum() / LANES)), round(work / length / LANES)))
+        chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(count) + 0.5) / count)
 
-def cut(
-    series: Sequence[Series],
-    impulses: Sequence[int],
-    clock: Clock,
-    spacing: float | None,
-    count: int,
-    length: int,
-    rng: np.random.Generator,
-) -> tuple[Windows, list[Place]]:
-    routes = [whole_route(each, impulses, clock, spacing) for each in series]
-    shares = np.array([max(1, len(each.times) / length) for each in routes])
-    order = rng.permutation(len(routes))
-    edges = np.cumsum(shares[order]) / shares.sum()
-    sources = order[np.searchsorted(edges, (np.arange(count) + 0.5) / count)]
-    pieces = [_piece(series[source], routes[source], impulses, clock, spacing, length, rng) for source in sources]
-    lanes = stack(pieces, count, length)
-    censored = any(each.below.any() for each in routes)
-    steps = to_steps(lanes, clock, censored=censored)
+        pieces = [self._piece(sources[index], length) for index in chosen]
+        lanes = stack(pieces, count, length)
+        steps = to_steps(lanes, self.clock, censored=bool(lanes.below.any()))
+        uses = np.bincount(chosen, steps.taken.sum(1))[chosen]
+        weight = (
+            steps.taken * np.minimum(1, [sources[index].readings for index in chosen] / np.maximum(uses, 1))[:, None]
+        )
+        driven = ((steps.held != steps.held[:, :1]) | (steps.impulses != 0)).any((1, 2))[:, None]
+        targets = self._targets(steps, driven)
+        windows = Windows(
+            steps=steps._replace(taken=steps.taken * ~targets),
+            doubt=self.clock.doubt(lanes.clock[:, 0]),
+            weight=weight * np.where(targets | driven, TARGET_WEIGHT, 1),
+            guess=np.zeros((count, 0), complex),
+        )
+        ends = zip(chosen, lanes.times[:, 0], lanes.times[:, -1], lanes.clock[:, 0], strict=True)
+        return windows, [Place(sources[index].series, *rest) for index, *rest in ends]
 
-    weight = steps.taken.copy()
-    for source in np.unique(sources):
-        own = sources == source
-        weight[own] *= min(1, count_readings([series[source]]) / max(1, weight[own].sum()))
-    driven = (steps.held != steps.held[:, :1]).any((1, 2)) | steps.impulses.any((1, 2))
-    free = (driven & (np.arange(count) >= 0))[:, None] & (np.arange(length) >= length // 8)
-    weight = np.where(
-        free, FREE_RUN_WEIGHT * weight, np.where(driven[:, None], float(os.environ.get("DW", 0.3)), 1) * weight
-    )
-    windows = Windows(
-        steps._replace(taken=steps.taken * ~free), clock.doubt(lanes.clock[:, 0]), weight, np.zeros((count, 0), complex)
-    )
-    places = [
-        Place(series[source], *piece.times[[0, -1]], piece.clock[0])
-        for source, piece in zip(sources, pieces, strict=True)
-    ]
-    return windows, places
+    def _route(self, series: Series, *, led: bool = True) -> Route:
+        start = -self.clock.lead(series.clock[0]) if led else 0.0
+        return route(series, self.impulses, self.spacing, start=start)[:-1]
 
+    def _source(self, series: Series) -> _Source:
+        bare = route(series.channels([0]).keeping(np.array(False)), self.impulses, self.spacing, end=series.times[-1])
+        return _Source(series, self._route(series), count_readings([series]), len(bare.times))
 
-def _piece(
-    series: Series,
-    whole: Route,
-    impulses: Sequence[int],
-    clock: Clock,
-    spacing: float | None,
-    length: int,
-    rng: np.random.Generator,
-) -> Route:
-    """At most `length` steps: anything from a dense stretch to a thin sample of a long one."""
-    if len(whole.times) <= length:
-        return whole
-    readings = np.count_nonzero(~np.isnan(whole.values))
-    # Steps for knots and inputs remain however many readings are dropped.
-    bare = replace(series, values=series.values[:, :1] * np.nan, below=None)
-    fixed = (
-        0
-        if len(series.times) > 50 * length and not series.inputs.size and spacing is None
-        else len(route(bare, impulses, spacing, end=series.times[-1]).times)
-    )
-    thinnest = min(1, max(length - fixed, fixed / 3, 1) / max(readings, 1))
-    thinnest = max(thinnest, 1 / 200) if readings > 400 * length else thinnest
-    rate = thinnest ** np.clip(rng.uniform(-0.15, 1.5 if readings < 20 * length else 1), 0, 1)
-    rows = min(len(series.times), int(len(series.times) * 1.3 * length / (rate * readings + 1)) + 2)
-    first = np.clip(rng.integers(-rows // 4, len(series.times) - rows + rows // 4 + 1), 0, len(series.times) - rows)
-    thinned = series.rows(slice(first, first + rows))
-    thinned = thinned.keeping(rng.random(thinned.values.shape) < rate)
-    exact = first == 0 or (spacing is None and not series.inputs.size)
-    steps = route(thinned, impulses, spacing, start=-clock.lead(thinned.clock[0]) if exact else 0.0)[:-1]
-    steps = steps._replace(times=steps.times + series.times[first])
-    spare = len(steps.times) - length
-    if spare <= 0 or rng.random() < 2 * length / len(steps.times) - 0.5:
-        return steps[:length]
-    offset = rng.integers(spare + 1)
-    return steps[offset : offset + length]
+    def _piece(self, source: _Source, length: int) -> Route:
+        """At most `length` steps: anything from a dense stretch to a thin sample of a long one."""
+        series, whole, readings, bare = source
+        if len(whole.times) <= length:
+            return whole
+        thinnest = np.clip(max(length - bare, bare / 3) / max(readings, 1), 1 / 200, 1)
+        # Where a thin sample spans the whole series, that is the most useful window, and a third of them are so.
+        rate = thinnest ** np.clip(self.rng.uniform(-0.15, 1.5 if readings < 20 * length else 1), 0, 1)
+        total = len(series.times)
+        rows = min(total, int(total * 1.3 * length / (rate * readings + 1)) + 2)
+        first = np.clip(self.rng.integers(-rows // 4, total - rows + rows // 4 + 1), 0, total - rows)
+        part = series.rows(slice(first, first + rows))
+        part = part.keeping(self.rng.random(part.values.shape) < rate)
+        # Only a linear system with no inputs gets from the clock's start to a later row in one exact step.
+        steps = self._route(part, led=first == 0 or (self.spacing is None and not series.inputs.size))
+        spare = len(steps.times) - length
+        from_start = spare <= 0 or self.rng.random() < 2 * length / len(steps.times) - 0.5
+        offset = 0 if from_start else self.rng.integers(spare + 1)
+        return steps._replace(times=steps.times + series.times[first])[offset : offset + length]
+
+    def _targets(self, steps: Steps, driven: Bool[np.ndarray, "window 1"]) -> Bool[np.ndarray, "window step"]:
+        """The readings to score but not take in.
+
+        Scored one step ahead only, a model that is a little wrong spends itself on the shortest horizon. So driven
+        windows run free after a short start. Of other dense windows half are thinned, and half of those cut off.
+        """
+        count, length = steps.taken.shape
+        free_run = driven & (np.arange(length) >= length // 8)
+        if self.spacing is not None:
+            return free_run
+        number, readings = np.arange(count)[:, None], steps.taken.sum(1, keepdims=True)
+        thinned = self.rng.random((count, length)) > self.rng.uniform(0.03, 0.25, (count, 1))
+        cut_off = (number % 4 == 0) & (steps.taken.cumsum(1) > self.rng.uniform(0.3, 0.6, (count, 1)) * readings)
+        dense = ~driven & (readings > DENSE * (1 + steps.channel.max())) & (number % 2 == 0)
+        return free_run | dense & (thinned | cut_off)

@@ -1,0 +1,47 @@
+"""The smooth curves that the linear limit draws through the readings of each window."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from lmos.model.statespace.block import STENCIL, Block
+from lmos.series import Query, Series
+from lmos.training.statespace.windows import Place
+
+MARGIN, MOST_ROWS = 48, 1000
+
+
+class Curves(NamedTuple):
+    """On an even grid from each window's start. They are NaN past its end."""
+
+    values: Float[np.ndarray, "window time channel"]
+    inputs: Float[np.ndarray, "window time input"]
+    """Halfway to the next time, and NaN next to an impulse."""
+    waves: Float[np.ndarray, "window time wave"]
+    step: float
+
+
+def draw_curves(linear: Block, places: Sequence[Place], step: float, count: int) -> Curves:
+    pieces, queries, inputs, lengths = [], [], [], []
+    for series, start, end, clock in places:
+        times = start + step * np.arange(count)
+        first, last = np.searchsorted(series.times, times[[0, -1]])
+        first = max(0, first - MARGIN)
+        pieces.append(series.rows(slice(first, min(last + MARGIN, first + MOST_ROWS))))
+        queries.append(Query(times - series.times[first], clock + times - start))
+        inputs.append(_held(series, times + step / 2, linear.spec.impulses))
+        lengths.append(np.searchsorted(times, min(end, series.times[first] + pieces[-1].times[-1]), "right"))
+    values = np.array([each.mean for each in linear.predict(pieces, queries)])
+    values[np.arange(count) >= np.maximum(lengths, STENCIL)[:, None]] = np.nan
+    return Curves(values, np.array(inputs), linear.spec.clock.waves(np.array([query.clock for query in queries])), step)
+
+
+def _held(series: Series, times: Float[np.ndarray, " time"], impulses: Sequence[int]) -> np.ndarray:
+    rows = np.maximum(np.searchsorted(series.times, times, "right") - 1, 0)
+    held = series.inputs[rows]
+    held[:, impulses] = 0
+    kicks = np.cumsum(series.inputs[:, impulses].any(1))[rows]
+    held[np.convolve(np.diff(kicks, prepend=0), np.ones(3), "same") > 0] = np.nan
+    return held
