@@ -1,11 +1,14 @@
 """`LatentMoS`: tables in, tables out."""
 
+import html
 import logging
 import os
 import secrets
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import timedelta
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,9 +22,16 @@ from lmos.data.durations import seconds_in, time_limit
 from lmos.data.frames import Label, as_frame, is_table, listed
 from lmos.data.learning import learn_schema
 from lmos.data.options import Names, TableOptions, several
+from lmos.data.panel import Panel, Predict
 from lmos.data.results import Bands, imputed, predicted
 from lmos.data.schema import Schema
 from lmos.errors import InputError
+from lmos.evaluation.folds import check_folds
+from lmos.evaluation.provenance import fingerprint
+from lmos.evaluation.scores import Evaluation
+from lmos.evaluation.validation import cross_validate, validate
+from lmos.explain import report as explaining
+from lmos.explain.summary import describe, facts
 from lmos.model.base import AbstractModel
 from lmos.progress import Report, reporting
 from lmos.training.loop import Budget
@@ -98,8 +108,8 @@ class LatentMoS:
 
         `progress` is False for silence, or a function of a stage's name and the fraction of it that is done.
         """
-        schema, model = self._train(self._preset().fit, data, t, u, max_time, progress)
-        self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model)
+        schema, seen, model = self._train(self._preset().fit, data, t, u, max_time, progress)
+        self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model, seen)
         return self
 
     def select_experts(
@@ -118,9 +128,9 @@ class LatentMoS:
         """
         if (select := self._preset().select_experts) is None:
             raise InputError(f"The preset {self.preset!r} does not choose experts by validation. Use preset='paper'.")
-        schema, selection = self._train(select, data, t, u, max_time, progress)
+        schema, seen, selection = self._train(select, data, t, u, max_time, progress)
         best = replace(self, experts=list(selection.model.spec.experts))
-        best.fitted_ = storage.Fitted(_plain(best.get_params()), self.preset, schema, selection.model)
+        best.fitted_ = storage.Fitted(_plain(best.get_params()), self.preset, schema, selection.model, seen)
         return best, pd.DataFrame({"mse": trial.score} | trial.weights for trial in selection.trials)
 
     def predict(
@@ -187,6 +197,49 @@ class LatentMoS:
         panel = self.schema_.read(self._table(data, t, u), future)
         return predicted(panel, self.model_.predict, targets.ahead(panel, horizon, every), bands)
 
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        folds: int | None = None,
+        level: float = 90,
+        by_horizon: bool = False,
+        t: Any = None,
+        u: Any = None,
+    ) -> pd.DataFrame:
+        """Hide readings singly, in blocks and at the end, and score the model on them beside simple methods.
+
+        The columns are method, task, channel, rmse, coverage, count and held_out. A sentence on who wins is logged,
+        and kept in the table's `attrs["verdict"]`.
+
+        Args:
+            folds: Cross-validate: fit this many new models with these settings, and score each on what it did not see.
+            level: The percentage of the interval whose coverage is counted.
+            by_horizon: Give the forecasts' scores alone, by lead time.
+        """
+        levels = Bands.of(level, noise=True).levels
+        if len(levels) != 1:
+            raise InputError(f"`level` must be one percentage, such as 90, but got {level!r}.")
+        table = self._table(data, t, u)
+        found = self._evaluation(table, self.schema_.read(table), folds, levels[0])
+        scores = found.horizons if by_horizon else found.scores
+        scores.attrs["verdict"] = f"{found.verdict} {found.basis}"
+        logger.log(logging.INFO if found.held_out else logging.WARNING, "%s", scores.attrs["verdict"])
+        return scores
+
+    def explain(self, data: Any, *, folds: int | None = None, t: Any = None, u: Any = None) -> explaining.Report:
+        """The modes of `data`, and the model's gates, latent paths, stability and surprises along it.
+
+        `folds` is for the report's evaluation, as in `evaluate`.
+        """
+        table = self._table(data, t, u).copy(deep=False)
+        panel = self.schema_.read(table)
+        if folds is not None:
+            check_folds(folds)
+        # The report works its parts out later, so it gets a copy that another `fit` will not change.
+        evaluate = partial(copy(self)._evaluation, table, panel, folds, 90)
+        return explaining.Report(self.model_, self.schema_, panel, evaluate)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `lmos.load` opens. If writing fails, an older file at `path` stays whole."""
         storage.save(self._fitted(), path)
@@ -221,7 +274,7 @@ class LatentMoS:
     def __str__(self) -> str:
         if not hasattr(self, "fitted_"):
             return repr(self)
-        described = self.schema_.roles.describe() | {"clock": self.schema_.clock.describe()}
+        described = facts(self.schema_) | {"model": describe(self.model_)}
         return "\n".join([f"{self!r}, fitted", *(f"  {role:<9}{text}" for role, text in described.items())])
 
     def _preset(self) -> Preset:
@@ -231,7 +284,7 @@ class LatentMoS:
 
     def _train(
         self, method: Fit[Result], data: Any, t: Any, u: Any, max_time: Duration | None, progress: bool | Report
-    ) -> tuple[Schema, Result]:
+    ) -> tuple[Schema, tuple[int, ...], Result]:
         seed = _seed(self.random_state)
         budget = Budget(time_limit(max_time))
         options = TableOptions(**self._values_for(TableOptions))
@@ -251,7 +304,27 @@ class LatentMoS:
         settings = Settings(**choices)
         with reporting(progress) as report:
             budget = replace(budget, progress=report)
-            return schema, method(panel.training_series(), schema.layout, settings, budget, seed=seed)
+            return (
+                schema,
+                fingerprint(panel),
+                method(panel.training_series(), schema.layout, settings, budget, seed=seed),
+            )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+    def _evaluation(self, table: pd.DataFrame, panel: Panel, folds: int | None, level: float) -> Evaluation:
+        def refit(training: pd.DataFrame, whole: pd.DataFrame) -> tuple[Panel, Predict]:
+            # A part of the table may leave other doubts about its columns than the whole did.
+            roles = panel.roles
+            named = {"time": roles.time, "series": False if roles.series is None else roles.series}
+            named |= {"channels": list(roles.channels), "inputs": list(roles.inputs)}
+            model = copy(self).set_params(**named).fit(training, progress=False)
+            return model.schema_.read(whole), model.model_.predict
+
+        if folds is None:
+            return validate(panel, self.model_.predict, self._fitted().fingerprint, level)
+        return cross_validate(table, panel, refit, folds, level)
 
     def _values_for(self, holder: type) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(holder)}

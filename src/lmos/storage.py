@@ -42,6 +42,8 @@ class Fitted:
     preset: str
     schema: Schema
     model: AbstractModel
+    fingerprint: tuple[int, ...] = ()
+    """Of the training readings, so that scores on them are not taken for held out."""
 
     def __post_init__(self) -> None:
         if broken := [name for name, leaf in _leaves(self.model).items() if np.isnan(leaf).any()]:
@@ -60,6 +62,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "preset": fitted.preset,
         "schema": asdict(fitted.schema),
         "spec": asdict(fitted.model.spec),
+        "fingerprint": fitted.fingerprint,
         "on_device": [name for name, leaf in leaves.items() if isinstance(leaf, jax.Array)],
     }
     arrays = {name: np.asarray(leaf, order="C") for name, leaf in leaves.items()}
@@ -117,9 +120,9 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         return jnp.asarray(array) if name in header["on_device"] and not narrowed else array
 
     model = jax.tree.unflatten(jax.tree.structure(blank), map(restore, shapes))
-    return Fitted(
-        dict(header["settings"]), header["preset"], TypeAdapter(Schema).validate_python(header["schema"]), model
-    )
+    schema = TypeAdapter(Schema).validate_python(header["schema"])
+    fingerprint = TypeAdapter(tuple[int, ...]).validate_python(header.get("fingerprint", ()))
+    return Fitted(dict(header["settings"]), header["preset"], schema, model, fingerprint)
 
 
 def _leaves(model: AbstractModel) -> dict[str, Any]:

@@ -10,6 +10,8 @@ import typer
 from lmos import FitError, InputError, __version__
 from lmos.cli.check import check
 from lmos.cli.demo import demo
+from lmos.cli.evaluate import evaluate
+from lmos.cli.explain import explain
 from lmos.cli.fit import fit
 from lmos.cli.forecast import forecast
 from lmos.cli.groups import with_option_groups
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, check, fit, impute, predict, forecast):
+for command in (demo, check, fit, impute, predict, forecast, evaluate, explain):
     app.command()(with_option_groups(command))
 
 

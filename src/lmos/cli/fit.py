@@ -1,5 +1,6 @@
 """`lmos fit`."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,9 +9,10 @@ import typer
 from typer import Option
 
 import lmos
-from lmos.cli.options import Columns, Files, Reading, split, valued
+from lmos.cli.options import Columns, Files, Folds, Reading, split, valued
 from lmos.cli.paths import cache_compilations, check_output
 
+_CHANNELS_SHOWN = 3
 _TABLES = {".csv", ".tsv", ".txt", ".dat", ".cfg", ".parquet", ".xls", ".xlsx"}
 
 
@@ -41,6 +43,7 @@ def fit(
     choices: Choices,
     reading: Reading,
     max_time: Annotated[str | None, valued("SPAN", "Stop after this long, such as 60s or 5min.")] = None,
+    folds: Folds = None,
 ) -> None:
     """Learn a model from a table. Ctrl-C stops training and saves the best model so far."""
     check_output(output, *files)
@@ -50,5 +53,11 @@ def fit(
         )
     data = reading.read(files)
     cache_compilations()
-    lmos.LatentMoS(**columns.settings(), **choices.settings()).fit(data, max_time=max_time).save(output)
+    model = lmos.LatentMoS(**columns.settings(), **choices.settings()).fit(data, max_time=max_time)
+    model.save(output)
     typer.echo(f"Saved {output}.", err=True)
+    logging.getLogger("lmos").setLevel(logging.ERROR)  # The notes on this table have been given once.
+    if (found := model.explain(data, folds=folds).evaluation) is not None:
+        table = found.beside_best().groupby("task", sort=False).head(_CHANNELS_SHOWN)
+        lines = table.to_string(index=False, float_format="{:.3g}".format)
+        typer.echo(f"\nErrors on hidden readings:\n{lines}\n{found.verdict}\n{found.basis}", err=True)

@@ -18,6 +18,9 @@ Output = Annotated[
     str | None, Option("--output", "-o", help="A .csv, .parquet or .xlsx file. Without it, CSV on standard output.")
 ]
 Future = Annotated[str | None, Option(metavar="FILE", help="A table of coming inputs. Its last row holds.")]
+Folds = Annotated[
+    int | None, Option(metavar="N", min=2, max=100, help="Cross-validate with this many more fits, by series or time.")
+]
 
 
 def valued(metavar: str, help: str) -> Any:

@@ -1,0 +1,1 @@
+"""Scores on hidden readings, beside those of simple methods."""

@@ -1,0 +1,1 @@
+"""The oscillations and decays of a measured signal."""
