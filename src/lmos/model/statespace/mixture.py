@@ -13,7 +13,7 @@ from lmos.model.statespace.spec import Shape
 PRIMITIVES = ("rotation", "scaling", "translation")
 HIDDEN = 8
 CLOCK_WAVES = 2
-MARGIN = 1.0
+MARGIN = 0.55
 ROOM = 1.3
 """The features' reach over the radius of the training states."""
 
@@ -106,15 +106,15 @@ class Mixture(eqx.Module):
         return 2 * self.factors.sum(1) - np.argsort(np.argsort(self.factors.sum(1), kind="stable")) % 3 * 0.7
 
     def weights(self, logits: Float[Array, " expert"]) -> Float[Array, " expert"]:
-        """A softmax in which a gate is shut once K0 others match it.
+        """A softmax in which a gate is shut once K0 others are ahead of it.
 
-        It closes smoothly over the last `MARGIN` of logit, because the likelihood holds the flow's derivative, and
+        It closes smoothly as their lead grows to `MARGIN`, because the likelihood holds the flow's derivative, and
         would jump wherever a hard top-K0 rule changed its mind.
         """
-        rivals = _ramp(1 + (logits - logits[:, None]) / MARGIN).sum(1) - 1
+        rivals = _ramp((logits - logits[:, None]) / MARGIN).sum(1)
         odds = jnp.exp(logits - jax.lax.stop_gradient(logits.max()))
         odds = odds * (1 - self.sparsity * (1 - _ramp(self.shape.top_k - rivals)))
-        return odds / (odds.sum() + 1e-12)
+        return odds / odds.sum()
 
     def __call__(
         self, features: Float[Array, " feature"], base: Complex[Array, " plane"]

@@ -22,13 +22,16 @@ class Shape:
     inputs: int
     planes: int
     gated: int = 0
-    """How many of the planes, counted from the first, have rates that the experts set. With none the model is linear."""
+    """How many planes, counted from the first, have rates that the experts set. With none the model is linear."""
     waves: int = 0
     """How many functions of the clock the mean curves are made of."""
     slow_waves: int = 0
     """How many of those, counted from the first, also shape the spread."""
     experts: tuple[str, ...] = EXPERTS
     top_k: int = 4
+
+    def has(self, primitive: str) -> bool:
+        return any(primitive in expert.split("*") for expert in self.experts)
 
 
 @dataclass(frozen=True)

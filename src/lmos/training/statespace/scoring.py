@@ -101,7 +101,7 @@ class Scoring:
         return point.losses[self.tame].sum() + self.precision @ point.position**2 / 2 if usable else np.inf
 
     def _select_windows(self) -> None:
-        """Leave out, for a round, the windows where a nonlinear filter has lost the state. Their gradients are chaos."""
+        """Leave out, for a round, the windows where a gated filter has lost the state. Their gradients are chaos."""
         sizes = np.nan_to_num(np.abs(self.point.gradients).max(1), nan=np.inf, posinf=np.inf)
         limit = WILD * np.quantile(sizes, 0.6, method="lower") if self.gated else np.inf
         self.tame = np.isfinite(sizes) & (sizes <= limit)

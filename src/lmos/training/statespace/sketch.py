@@ -72,14 +72,19 @@ def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generat
     speeds, middles, inputs, waves = speeds[at], middles[at], curves.inputs[at], curves.waves[at]
 
     frame, rates = _planes(_regress(np.c_[middles, inputs], speeds)[: middles.shape[1]].T, dimensions)
+    rates = rates.real * (shape.has("scaling") or 1e-6) + 1j * rates.imag * shape.has("rotation")
     states, speeds, middles = states @ frame, speeds @ frame, middles @ frame
     features = _fresh_features(shape, states, rng)
     seen = np.asarray(_features(features, middles, inputs, waves[:, : shape.waves]))
-    rating, linear = seen * (Features.families(shape) != "cube"), _with_one(np.c_[middles, inputs, waves])
-    laws = []
+    # Translation can imitate the other two. It is given less room, so that each motion goes to its own expert.
+    rating = Features.families(shape) != "cube"
+    moving = np.full(len(rating), 0.5 * shape.has("translation"))
+    room = np.stack([rating * shape.has("rotation"), rating * shape.has("scaling"), moving, moving])
+    linear, laws = _with_one(np.c_[middles, inputs, waves]), []
     for plane, speed, rate in zip(to_planes(middles).T, to_planes(speeds).T, rates, strict=True):
-        design = np.c_[1j * plane[:, None] * rating, plane[:, None] * rating, seen, 1j * seen]
-        laws.append(_law(design, np.c_[linear, 1j * linear], speed - rate * plane, folds))
+        design = np.c_[1j * plane[:, None] * seen, plane[:, None] * seen, seen, 1j * seen] * room.ravel()
+        law = _law(design, np.c_[linear, 1j * linear], speed - rate * plane, folds)
+        laws.append(law._replace(heads=law.heads * room))
     heads, unexplained, errors, linear_errors = map(np.array, zip(*laws, strict=True))
 
     known = np.isfinite(states.sum(-1))

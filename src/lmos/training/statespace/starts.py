@@ -105,10 +105,9 @@ def _planes(
     row_width = np.where(level, spread[:, None], seen.within[:, None]) * (rows != 0)
     # The gated planes' rows are in no group: narrowing them would only blow up the state, and the filter with it.
     row_groups = [f"plane {plane}" if plane >= shape.gated else "" for plane in range(shape.planes)]
-    turns, decays = (any(name in expert for expert in shape.experts) for name in ("rotation", "scaling"))
     return {
-        "flow.frequency": Weight(rates.imag, 0.5 * speed) if turns else Weight(),
-        "flow.log_decay": Weight(np.log(-rates.real), 3) if decays else Weight(np.log(1e-6 / seen.span)),
+        "flow.frequency": Weight(rates.imag, 0.5 * speed) if shape.has("rotation") else Weight(),
+        "flow.log_decay": Weight(np.log(-rates.real), 3) if shape.has("scaling") else Weight(np.log(1e-6 / seen.span)),
         "flow.drive": Weight(0, 0.5 * drive, start=0.02 * drive * rng.normal(size=(latent, shape.inputs))),
         "start.mean": Weight(0, 1, "start"),
         "start.by_input": Weight(0, 1, "start by input"),

@@ -13,7 +13,7 @@ HELD_SHARE = 0.15
 MOST_HELD = 24
 LONGEST = 500
 """Rows in a held-out stretch."""
-KEPT_SHARES = (0.1, 0.5, 0.2, 0.1)
+KEPT_SHARES = (0.1, 0.5, 0.1, 0.6)
 FORECASTS = (False, False, True, True)
 EXACT = 3e-5
 """A squared error, in standard units, that is as good as none."""

@@ -1,0 +1,105 @@
+"""Whole fits, on systems whose answers are known."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from lmos.errors import InputError
+from lmos.series import Layout, Query, Series
+from lmos.training.loop import Budget
+from lmos.training.settings import Settings
+from lmos.training.statespace import fitting
+from lmos.training.statespace.fitting import fit
+
+TIMES = np.linspace(0, 20, 81)
+
+
+def thinned(curves, share, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    noisy = np.where(rng.random(curves.shape) < share, curves + noise * rng.normal(size=curves.shape), np.nan)
+    return [Series(TIMES, TIMES, each, np.zeros((len(TIMES), 0))) for each in noisy]
+
+
+def answers(model, series, times=TIMES):
+    predictions = model.predict(series, [Query(times, times)] * len(series))
+    return np.array([each.mean for each in predictions]), np.array([each.variance + each.noise for each in predictions])
+
+
+def rmse(errors):
+    return np.sqrt(np.mean(errors**2))
+
+
+def spirals(count, seed):
+    paths = (np.random.default_rng(seed).normal(size=(count, 2)) @ [1, 1j])[:, None] * np.exp((-0.1 + 1j) * TIMES)
+    return np.stack([paths.real, paths.imag], -1)
+
+
+def pendulums(count, seed):
+    def swing(angle):
+        return solve_ivp(lambda _, x: [x[1], -np.sin(x[0])], TIMES[[0, -1]], [angle, 0], t_eval=TIMES, rtol=1e-8).y.T
+
+    return np.array([swing(angle) for angle in np.random.default_rng(seed).uniform(-2.3, 2.3, count)])
+
+
+def fit_spirals(seed=0):
+    series = thinned(spirals(30, 0), 0.15, 0.03)
+    series[0].values[np.flatnonzero(~np.isnan(series[0].values[:, 0]))[3], 0] = 40.0
+    return fit(series, Layout(2, clock="shared"), Settings(), Budget(), seed=seed)
+
+
+@pytest.fixture(scope="module")
+def spiral():
+    return fit_spirals()
+
+
+def test_a_linear_system_gives_its_rates_despite_a_wild_reading(spiral):
+    [block] = spiral.blocks
+    assert block.gated is None
+    assert abs(block.linear.flow.frequency[0]) == pytest.approx(1, rel=0.005)
+    assert np.exp(block.linear.flow.log_decay[0]) == pytest.approx(0.1, rel=0.05)
+
+
+def test_new_series_are_filled_below_the_noise_with_honest_intervals(spiral):
+    truth = spirals(60, 1)
+    mean, variance = answers(spiral, thinned(truth, 0.15, 0.03, seed=1))
+    readings = truth + 0.03 * np.random.default_rng(2).normal(size=truth.shape)
+    assert rmse(mean - truth) < 0.02
+    assert 0.84 < np.mean((readings - mean) ** 2 < 1.645**2 * variance) < 0.96
+
+
+def test_a_seed_gives_one_model(spiral):
+    jax.tree.map(np.testing.assert_array_equal, fit_spirals(), spiral)
+
+
+def test_the_experts_learn_that_a_pendulum_slows_with_its_amplitude():
+    model = fit(thinned(pendulums(32, 0), 0.3, 0.02), Layout(2, clock="shared"), Settings(), Budget(), seed=0)
+    truth = pendulums(16, 1)
+    first_halves = [each.keeping(TIMES[:, None] < 10) for each in thinned(truth, 0.3, 0.02, seed=1)]
+    gated, linear = (rmse(answers(each, first_halves)[0] - truth) for each in (model, model.blocks[0].linear_limit()))
+    assert gated < 0.03
+    assert gated < linear / 2
+    far, spread = answers(model, first_halves[:1], np.array([15.0, 200.0]))
+    assert np.abs(far).max() < 3
+    assert spread[0, 1].sum() > spread[0, 0].sum()
+
+
+def test_channels_that_move_together_share_a_block_and_come_back_in_order(monkeypatch):
+    monkeypatch.setattr(fitting, "BLOCK_CHANNELS", 2)
+    slow, fast = np.sin(TIMES / 2), np.cos(2 * TIMES)
+    truth = np.c_[slow, fast, -slow, 2 * fast][None]
+    series = thinned(truth, 0.45, 0.01)
+    model = fit(series, Layout(4), Settings(), Budget(), seed=0)
+    assert {block.spec.channels for block in model.blocks} == {(0, 2), (1, 3)}
+    assert rmse(answers(model, series)[0] - truth) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"levels": [2, 5]}, "preset='paper'"), ({"experts": ["rotation*rotation*shear"]}, "experts that commute")],
+)
+def test_settings_of_the_paper_preset_are_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        fit(thinned(spirals(1, 0), 1, 0), Layout(2), replace(Settings(), **settings), Budget(), seed=0)
