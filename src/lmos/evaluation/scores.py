@@ -24,11 +24,17 @@ HORIZONS = 6
 _TASK_NAMES = {"single": "single readings", "block": "blocks", "forecast": "forecasts"}
 
 
+class TooFewReadingsError(InputError):
+    """No series is long enough to hide readings from."""
+
+
 def misses(panel: Panel, predict: Predict, level: float) -> pd.DataFrame:
     """One row for each method and hidden reading."""
     tasks = set_trials(panel.series)
     if not tasks:
-        raise InputError(f"Too few readings to hide some: a series needs readings at {LEAST_TIMES} times at least.")
+        raise TooFewReadingsError(
+            f"Too few readings to hide some: a series needs them at {LEAST_TIMES} times at least."
+        )
     rivals = {
         MODEL: predict,
         "linear": methods.linear,

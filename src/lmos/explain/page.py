@@ -37,5 +37,9 @@ def page(report: "Report") -> str:
 
 
 def _table(table: pd.DataFrame, digits: int = 4) -> Markup:
-    """pandas escapes every name and cell."""
-    return Markup(table.to_html(index=False, border=0, na_rep="", float_format=f"{{:.{digits}g}}".format))
+    """pandas escapes every name and cell. Numbers as large as an epoch's keep all their digits."""
+
+    def number(value: float) -> str:
+        return f"{value:.{15 if abs(value) >= 1e9 else digits}g}"
+
+    return Markup(table.to_html(index=False, border=0, na_rep="", float_format=number))

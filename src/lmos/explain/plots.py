@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure, FigureBase
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from lmos.data.frames import listed
 from lmos.errors import InputError
@@ -118,6 +118,8 @@ def evaluation(report: "Report", figure: FigureBase) -> None:
         ahead.plot(errors.index, errors[name], "o-", markersize=3, linewidth=2.5 if name == MODEL else 1, **style)
     tasks.axvline(1, color="C0", linewidth=0.8)
     tasks.set(xscale="log", xlabel="RMSE over that of lmos", yticks=range(len(ratios)), yticklabels=ratios.index)
+    tasks.xaxis.set_major_formatter("{x:g}")
+    tasks.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
     tasks.invert_yaxis()
     ahead.set(xlabel=f"horizon{_in_unit(report)}", ylabel="forecast RMSE", ylim=(0, None))
     figure.legend(*ahead.get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False, fontsize=9)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from lmos.data.panel import Panel
 from lmos.data.results import Bands, _decode
 from lmos.data.schema import Schema
 from lmos.errors import InputError
-from lmos.evaluation.scores import Evaluation, in_units, joined
+from lmos.evaluation.scores import Evaluation, TooFewReadingsError, in_units, joined
 from lmos.evaluation.stretches import Stretch, stretches
 from lmos.explain import summary
 from lmos.explain.modes.finding import Finding, find, find_driven
@@ -75,11 +75,10 @@ class Report:
     def gates_over_time(self) -> pd.DataFrame:
         """The series, the time, the level, and a column for each expert."""
 
-        def columns(passage: Passage, level: int) -> dict[str, object]:
+        def columns(level: int, passage: Passage) -> dict[str, object]:
             return {"level": level} | dict(zip(self.workings.experts, passage.weights[:, level].T, strict=True))
 
-        levels = range(len(self.workings.defects))
-        tables = [self._along(lambda passage, level=level: columns(passage, level)) for level in levels]  # type: ignore[misc]
+        tables = [self._along(partial(columns, level)) for level in range(len(self.workings.defects))]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     @cached_property
@@ -120,7 +119,7 @@ class Report:
         """None if the series are too short to hide readings from."""
         try:
             return self.evaluate()
-        except InputError:
+        except TooFewReadingsError:
             return None
 
     @cached_property

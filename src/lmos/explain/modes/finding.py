@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from lmos.series import Layout, Query, Series
 
 LEAST_SHARE = 0.005
 MOST_DAMPING = 0.5
-"""A resonance broader than this only describes the background."""
 FREE = 0.7
 """A signal is a free response if damped waves explain this share of all that is not white noise."""
 DRIVEN = 0.2
@@ -26,7 +26,13 @@ PARTS = 12
 ZOOM = 128
 PULSE_STEPS = 400
 
-Refit = Callable[[Sequence[Series]], list[Mode]]
+
+class Band(NamedTuple):
+    """The modes of one fit, those among them that it vouches for, and a way to measure them all again elsewhere."""
+
+    modes: list[Mode]
+    owned: list[bool]
+    refit: Callable[[Sequence[Series]], list[Mode]]
 
 
 @dataclass(frozen=True)
@@ -55,13 +61,13 @@ def find(series: Sequence[Series], hints: Sequence[complex] = ()) -> Finding:
         events = [_from_onset(each) for each in whole]
         free = ringdown.search([each.series for each in events], sampling, hints)
     if free is None or free.explained < FREE:
-        scales = list(_ambient_scales([each.series for each in whole], sampling))
-        structured = sum(mode.share for mode in scales[0][0])
+        bands = list(_ambient_bands([each.series for each in whole], sampling))
+        structured = sum(mode.share for mode in bands[0].modes)
         if free is None or free.explained < FREE * structured:
-            return _found(scales, "ambient", sampling, whole)
+            return _found(bands, "ambient", sampling, whole)
     modes = free.modes() if len(free.rates) else []
     refit = partial(ringdown.refit, sampling=sampling, modes=modes)
-    return _found([(modes, [True] * len(modes), refit)], "free response", sampling, events)
+    return _found([Band(modes, [True] * len(modes), refit)], "free response", sampling, events)
 
 
 def find_driven(series: Sequence[Series], predict: Predict, layout: Layout, hints: Sequence[complex]) -> Finding | None:
@@ -87,7 +93,7 @@ def find_driven(series: Sequence[Series], predict: Predict, layout: Layout, hint
     sampling = Sampling(step, True, times[-1])
     fit = ringdown.search(responses, sampling, hints)
     modes = [replace(mode, error=complex(np.nan, np.nan)) for mode in (fit.modes() if len(fit.rates) else [])]
-    return _found([(modes, [True] * len(modes), lambda _: [])], "input response", sampling, [])
+    return _found([Band(modes, [True] * len(modes), lambda _: [])], "input response", sampling, [])
 
 
 def _effects(predict: Predict, changed: Sequence[Series], plain: Sequence[Series]) -> list[np.ndarray]:
@@ -95,32 +101,28 @@ def _effects(predict: Predict, changed: Sequence[Series], plain: Sequence[Series
     return [a.mean - b.mean for a, b in zip(predict(changed, queries), predict(plain, queries), strict=True)]
 
 
-def _ambient_scales(series: Sequence[Series], sampling: Sampling) -> Iterator[tuple[list[Mode], list[bool], Refit]]:
+def _ambient_bands(series: Sequence[Series], sampling: Sampling) -> Iterator[Band]:
     """From fine cells to coarse. One transform spans too few octaves for a long record, so each owns a band."""
     cell, fastest = sampling.step, np.inf
     while True:
         last = sampling.span <= 16 * CELLS * cell
         slowest = 0.0 if last else 2 * np.pi * 8 / (CELLS * cell)
         modes = ambient.search(series, cell)
-        owned = [
-            slowest <= abs(mode.rate) < fastest and -mode.rate.real * sampling.span > 3 * (not mode.rate.imag)
-            for mode in modes
-        ]
-        owned = [
-            own and (not mode.rate.imag or -mode.rate.real < MOST_DAMPING * abs(mode.rate))
-            for own, mode in zip(owned, modes, strict=True)
-        ]
-        yield modes, owned, partial(ambient.refit, cell=cell, modes=modes)
+        owned = [slowest <= abs(mode.rate) < fastest and _is_definite(mode.rate, sampling.span) for mode in modes]
+        yield Band(modes, owned, partial(ambient.refit, cell=cell, modes=modes))
         if last:
             return
         cell, fastest = ZOOM * cell, slowest
 
 
-def _found(
-    scales: Sequence[tuple[list[Mode], list[bool], Refit]], source: str, sampling: Sampling, data: Sequence[Stretch]
-) -> Finding:
+def _is_definite(rate: complex, span: float) -> bool:
+    """Not so a broad resonance, which is background, or a decay so slow that the record may as well be drifting."""
+    return -rate.real < MOST_DAMPING * abs(rate) if rate.imag else -rate.real * span > 10
+
+
+def _found(bands: Sequence[Band], source: str, sampling: Sampling, data: Sequence[Stretch]) -> Finding:
     found = []
-    for modes, owned, refit in scales:
+    for modes, owned, refit in bands:
         kept = [index for index, mode in enumerate(modes) if owned[index] and mode.share >= LEAST_SHARE]
         local = [(part, own) for part in (_parts(data) if kept else ()) if (own := refit([part.series]))]
         found += [(modes[index], [(part, own[index]) for part, own in local]) for index in kept]

@@ -113,7 +113,7 @@ class Fit:
 
     @cached_property
     def coloured_loss(self) -> float:
-        """The loss under the likeliest of several noises, from white to a random walk, scaled to rank as likelihoods do.
+        """The loss under the likeliest noise, from white to a random walk, scaled to rank as likelihoods do.
 
         Slow waves can follow any wandering signal, so they must be judged against noise that wanders too.
         """
