@@ -102,7 +102,7 @@ class Block(eqx.Module):
 
     def departures(self, posterior: Posterior, query: Query) -> Float[np.ndarray, "query channel template"]:
         """What each template adds to the answer, beyond what the system makes of it at the readings."""
-        mean = posterior.answer.mean
+        mean = np.asarray(posterior.answer.mean)
         curves = self.templates.at(self.clock, query.clock[:, None], np.arange(mean.shape[1]))
         return curves - (mean[..., :1] - mean[..., 1:])
 
@@ -130,7 +130,7 @@ class Block(eqx.Module):
                     Guess(to_planes(self.starts), np.full(len(self.starts), GUESS_VARIANCE)),
                 )
                 found[index] = min(found[index], *(each for _, each in retries), key=attrgetter("loss"))
-        left = [index for index in range(len(series)) if lost(index, 5 + 0.5 * len(plain[index].misfits))]
+        left = [index for index in range(len(series)) if lost(index, 5 + 2 * len(plain[index].misfits))]
         answers = self._predictions(found.items(), queries)
         for index, answer in zip(
             left, limit.predict([series[i] for i in left], [queries[i] for i in left]), strict=True
@@ -143,7 +143,7 @@ class Block(eqx.Module):
         return [found[index] for index in range(len(queries))]
 
     def _prediction(self, posterior: Posterior, query: Query) -> Prediction:
-        mean, variance, noise = posterior.answer
+        mean, variance, noise = map(np.asarray, posterior.answer)
         scale = own_scale(posterior.misfits[:, 0])
         mean, variance = mean[..., 0], variance + self.estimation * noise
         if self.templates.curves.size:

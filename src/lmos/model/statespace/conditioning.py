@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.kalman import Anchor, Guide, Trace, run_filter
 from lmos.model.statespace.mixture import ROOM
 from lmos.model.statespace.planes import Matrix
-from lmos.model.statespace.programs import program
+from lmos.model.statespace.programs import Array, program
 from lmos.model.statespace.smoother import Answer, Evidence, Interval, answer_before, answer_within, run_smoother
 from lmos.model.statespace.steps import Route, Steps, stack, to_steps
 from lmos.model.statespace.system import Belief, Guess, System
@@ -179,7 +179,7 @@ class _Sweep:
     def _settle(self) -> None:
         """Linearise about the smoothed path until it stays put. A lane stops on its own, whatever the others do."""
         assert self.guide is not None
-        gated, radius = self.system.shape.gated, self.system.flow.features.reach / ROOM
+        gated, radius = self.system.shape.gated, self.system.flow.features.reach.item() / ROOM
         limits = np.where(self.taken.sum(1) > LONE_CHUNK, LONG_PASSES, PASSES)
         # Past the last reading there is nothing to learn, and the flow is followed from the filter's own state.
         trusted = np.logical_or.accumulate(self.taken[:, ::-1], 1)[:, ::-1]

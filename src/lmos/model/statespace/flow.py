@@ -14,10 +14,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Complex, Float
 
 from lmos.model.statespace.mixture import Features, Mixture, context
 from lmos.model.statespace.planes import Matrix, Planes, Spin, to_planes, to_real
+from lmos.model.statespace.programs import Array
 from lmos.model.statespace.spec import Shape
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.scipy.stats import norm
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from lmos.model.statespace.flow import Leg
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes
+from lmos.model.statespace.programs import Array
 from lmos.model.statespace.steps import Steps
 from lmos.model.statespace.system import Belief, Sensor, System
 

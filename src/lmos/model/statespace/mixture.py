@@ -6,8 +6,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Complex, Float
 
+from lmos.model.statespace.programs import Array
 from lmos.model.statespace.spec import Shape
 
 PRIMITIVES = ("rotation", "scaling", "translation")

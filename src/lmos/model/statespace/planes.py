@@ -8,7 +8,9 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Complex, Float
+
+from lmos.model.statespace.programs import Array
 
 Planes = Complex[Array, "*column plane"]
 

@@ -7,6 +7,10 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import jax
+import numpy as np
+
+Array = jax.Array | np.ndarray
+"""Weights and beliefs are NumPy's between programs, which keeps their precision, and JAX's within one."""
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

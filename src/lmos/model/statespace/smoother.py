@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from lmos.model.statespace.flow import Generator
 from lmos.model.statespace.kalman import Anchor, Trace, read, transition
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes, to_real
+from lmos.model.statespace.programs import Array
 from lmos.model.statespace.steps import Steps
 from lmos.model.statespace.system import Belief, System
 
@@ -67,7 +68,8 @@ def run_smoother(
             return Anchor.of(belief, 0)
         return Anchor.of(smoothed(belief, evidence), system.shape.gated)
 
-    evidence, (at_end, at_start) = jax.lax.scan(body, evidence, (traces, taken), reverse=True)
+    evidence, both = jax.lax.scan(body, evidence, (traces, taken), reverse=True)
+    at_end, at_start = both
     return evidence, Interval(beliefs, jax.vmap(anchor)(beliefs, at_start), traces.response, at_end)
 
 

@@ -1,6 +1,7 @@
 """Lays a series out as the filter's steps: one for each reading, each change of input, and each knot between."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Steps(NamedTuple):
     below: Any
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True)
+class Route:
     """One series' steps on the host. The first takes no time, and a value is NaN where there is no reading."""
 
     times: Float[np.ndarray, " step"]
@@ -46,8 +48,8 @@ class Route(NamedTuple):
     values: Float[np.ndarray, " step"]
     below: np.ndarray
 
-    def __getitem__(self, steps: Any) -> "Route":  # type: ignore[override]
-        return Route(*(field[steps] for field in self))
+    def __getitem__(self, steps: Any) -> "Route":
+        return Route(*(field[steps] for field in vars(self).values()))
 
 
 def route(
@@ -62,8 +64,7 @@ def route(
     inputs = inputs[np.searchsorted(series.times, series.times, "right") - 1]
 
     measured = ~np.isnan(series.values)
-    marked = kicks.any(1)
-    marked[1:] |= (inputs[1:] != inputs[:-1]).any(1)
+    marked = ((kicks != 0) | (np.diff(inputs, axis=0, prepend=inputs[:1]) != 0)).any(1)
     stops = measured.copy()
     stops[:, 0] |= marked & ~measured.any(1)
     row, channel = np.nonzero(stops)
@@ -101,7 +102,8 @@ def _with_knots(stops: Route, spacing: float) -> Route:
     place = np.arange(len(stop)) - (np.cumsum(knots + 1) - knots - 1)[stop]
     is_knot = place < knots[stop]
     steps, ahead = stops[stop], (place + 1) * spacing
-    return steps._replace(
+    return replace(
+        steps,
         times=np.where(is_knot, stops.times[stop - 1] + ahead, steps.times),
         clock=np.where(is_knot, stops.clock[stop - 1] + ahead, steps.clock),
         knotted=np.where(is_knot, 1.0, (wanted == knots)[stop]),
@@ -117,10 +119,10 @@ def stack(routes: Sequence[Route], lanes: int, length: int) -> Route:
     routes = [*routes, *[routes[0][:1]] * (lanes - len(routes))]
     sizes = np.array([len(each.times) for each in routes])[:, None]
     steps = np.arange(length)
-    flat = Route(*map(np.concatenate, zip(*routes, strict=True)))
+    flat = Route(*map(np.concatenate, zip(*(vars(each).values() for each in routes), strict=True)))
     padded = flat[np.cumsum(sizes, 0) - sizes + np.minimum(steps, sizes - 1)]
     real = steps < sizes
-    return padded._replace(impulses=padded.impulses * real[..., None], values=np.where(real, padded.values, np.nan))
+    return replace(padded, impulses=padded.impulses * real[..., None], values=np.where(real, padded.values, np.nan))
 
 
 def to_steps(lanes: Route, clock: Clock, part: slice = slice(None), *, censored: bool) -> Steps:

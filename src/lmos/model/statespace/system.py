@@ -6,10 +6,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Complex, Float
 
 from lmos.model.statespace.flow import Flow, Leg
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes
+from lmos.model.statespace.programs import Array
 from lmos.model.statespace.spec import Shape
 from lmos.model.statespace.steps import Steps
 

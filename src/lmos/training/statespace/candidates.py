@@ -1,6 +1,7 @@
 """The models that a fit tries: their sizes, their windows, and how long they train."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from lmos.model.statespace.block import STARTS, STENCIL, Block
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.mixture import CLOCK_WAVES
 from lmos.model.statespace.spec import BlockSpec, GatedSpec, Shape
-from lmos.series import Layout, Series
+from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget, keep_best
 from lmos.training.settings import Settings
 from lmos.training.statespace.curves import draw_curves
@@ -84,7 +85,10 @@ class Candidate:
         allowed = (GATED if shape.gated else LINEAR).microseconds * effort
         passes = int(share * np.clip(allowed / each_pass, 40, 400 * effort))
         rounds = scoring.rounds(passes, warm_up=scoring.gated and not scoring.passes)
-        system = keep_best(rounds, budget, label=label, expected=passes // (STEPS + 3) + 2).best
+        with ThreadPoolExecutor(1) as spare_core:
+            if not scoring.passes:
+                spare_core.submit(_compile_smoother, self.block)
+            system = keep_best(rounds, budget, label=label, expected=passes // (STEPS + 3) + 2).best
         readings = scoring.likelihood.readings
         block = replace(self.block, gated=system) if shape.gated else replace(self.block, linear=system)
         estimation = scoring.determined / max(readings - scoring.determined, readings / 4, 1)
@@ -132,7 +136,9 @@ def gated_candidates(
     layout, seen, rng = problem.layout, linear.seen, problem.rng
     spacing = problem.settings.knot_spacing or _knot_spacing(seen, problem.step)
     step = min(problem.step, spacing) * max(1, round(spacing / problem.step / 2))
-    windows, places = problem.windows(series, spacing)
+    # A short driven record visits each state about once. It gets longer free runs, and its experts less freedom.
+    short = layout.inputs > 0 and sum(len(each.times) for each in series) < FEW_READINGS
+    windows, places = problem.windows(series, spacing, 2 * GATED.length if short and len(series) < 5 else None)
     curves = draw_curves(linear.block, places, step, CURVE_TIMES)
 
     def promising(dimensions: int) -> Sketch | None:
@@ -149,7 +155,7 @@ def gated_candidates(
         shape = problem.shape(gated + local_planes(layout.channels) + (layout.inputs > 0 and gated == 1), gated)
         block = replace(linear.block, encoder=drawn.encoder, starts=_spread_out(drawn.guesses))
         likelihood = Likelihood.of(windows._replace(guess=block.encode(curves.values)))
-        scoring = Scoring(gated_prior(shape, seen, drawn, spacing, rng), likelihood, rng)
+        scoring = Scoring(gated_prior(shape, seen, drawn, spacing, 1.5 if short else 30, rng), likelihood, rng)
         spec = replace(block.spec, gated=GatedSpec(shape, spacing, step))
         return Candidate(problem, seen, scoring, replace(block, gated=scoring.system, spec=spec))
 
@@ -161,6 +167,13 @@ def gated_candidates(
         yield candidate(large)
     elif small is not None and not tried_first:
         yield candidate(small)
+
+
+def _compile_smoother(block: Block) -> None:
+    """By asking about a series with no readings. This fills the time in which the likelihood is being compiled."""
+    shape, zero = block.system.shape, np.zeros(1)
+    unread = Series(zero, zero, np.full((1, shape.channels), np.nan), np.zeros((1, shape.inputs)))
+    block.predict([unread], [Query(zero, zero)], retry=False)
 
 
 def _knot_spacing(seen: Survey, step: float) -> float:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from lmos.model.statespace.block import GUESS_VARIANCE
 from lmos.model.statespace.kalman import run_filter
-from lmos.model.statespace.programs import in_parallel, program
+from lmos.model.statespace.programs import Array, in_parallel, program
 from lmos.model.statespace.system import Guess, System
 from lmos.training.statespace.windows import LANES, Windows
 
 
-def _window_loss(system: System, window: Windows, probe: Float[Array, "2 step"], probing: Array) -> Array:
+def _window_loss(system: System, window: Windows, probe: Float[Array, "2 step"], probing: bool) -> Array:
     steps = window.steps
     _, (_, trace) = run_filter(
         system, system.start(steps.inputs[0], window.doubt).near(Guess(window.guess, np.array(GUESS_VARIANCE))), steps
@@ -27,7 +27,7 @@ def _window_loss(system: System, window: Windows, probe: Float[Array, "2 step"],
 
 @program
 def _losses(
-    system: System, windows: Windows, probes: Array, probing: Array
+    system: System, windows: Windows, probes: Array, probing: bool
 ) -> tuple[Array, Float[Array, "window weight"]]:
     losses, gradients = jax.vmap(jax.value_and_grad(_window_loss), (None, 0, 0, None))(system, windows, probes, probing)
     return losses, jnp.concatenate([leaf.reshape(len(losses), -1) for leaf in jax.tree.leaves(gradients)], 1)

@@ -56,4 +56,4 @@ class Prior:
         flat[self.free] += self.width * coordinates
         leaves, tree = jax.tree.flatten(self.template)
         parts = np.split(flat, np.cumsum([leaf.size for leaf in leaves])[:-1])
-        return tree.unflatten([part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)])
+        return jax.tree.unflatten(tree, [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)])

@@ -12,12 +12,8 @@ MEAN_WEIGHTS = 320
 SLOW_WEIGHTS = 96
 
 
-def reading_times(series: Series) -> np.ndarray:
-    return np.unique(series.times[~np.isnan(series.values).all(1)])
-
-
 def count_readings(series: Sequence[Series]) -> int:
-    return sum(np.count_nonzero(~np.isnan(each.values)) for each in series)
+    return sum(int(np.count_nonzero(~np.isnan(each.values))) for each in series)
 
 
 def gaps(series: Sequence[Series]) -> np.ndarray:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Complex, Float
 from scipy.linalg import schur
 
 from lmos.model.statespace.block import STENCIL
 from lmos.model.statespace.mixture import ROOM, Features, context
 from lmos.model.statespace.planes import to_planes
-from lmos.model.statespace.programs import program
+from lmos.model.statespace.programs import Array, program
 from lmos.model.statespace.spec import Shape
 from lmos.training.statespace.curves import Curves
 

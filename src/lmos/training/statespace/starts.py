@@ -55,7 +55,9 @@ def linear_prior(shape: Shape, clock: Clock, seen: Survey, peaks: int, rng: np.r
     return Prior.of(System(shape), weights)
 
 
-def gated_prior(shape: Shape, seen: Survey, sketch: Sketch, spacing: float, rng: np.random.Generator) -> Prior:
+def gated_prior(
+    shape: Shape, seen: Survey, sketch: Sketch, spacing: float, widest: float, rng: np.random.Generator
+) -> Prior:
     """The gated planes start as sketched. After them come planes for what that leaves in each channel."""
     gated, channel = shape.gated, np.arange(shape.channels)
     fastest, slowest = (0.25 / spacing, 1 / seen.span) if shape.inputs else (3 / seen.span,) * 2
@@ -83,7 +85,7 @@ def gated_prior(shape: Shape, seen: Survey, sketch: Sketch, spacing: float, rng:
         "decoder.unit_weights": Weight(0, 0.1 * seen.within[:, None], "bend", widest=30),
         "decoder.log_curvature": Weight(2 * np.log(0.1 * seen.within), 4, start=2 * np.log(0.7 * seen.within)),
     }
-    return Prior.of(System(shape), weights | _experts(shape, seen, sketch))
+    return Prior.of(System(shape), weights | _experts(shape, seen, sketch, widest))
 
 
 def _faint_rows(shape: Shape, size: Float[np.ndarray, " channel"], rng: np.random.Generator) -> np.ndarray:
@@ -138,14 +140,14 @@ def _curves(shape: Shape, clock: Clock, seen: Survey) -> Weights:
     }
 
 
-def _experts(shape: Shape, seen: Survey, sketch: Sketch) -> Weights:
+def _experts(shape: Shape, seen: Survey, sketch: Sketch, widest: float) -> Weights:
     """Each expert has a width for each family of features, so it keeps the families that its law needs."""
     families, speed = Features.families(shape), np.abs(sketch.rates).max() + 1 / seen.span
     hidden = sketch.features.weight
     timed = np.arange(hidden.shape[1])[::-1] < (families == "clock").sum()
 
     def head(name: str, width: float, start: Any, *without: str) -> Weight:
-        return Weight(0, width * ~np.isin(families, without), np.char.add(f"{name} ", families), start, widest=30)
+        return Weight(0, width * ~np.isin(families, without), np.char.add(f"{name} ", families), start, widest=widest)
 
     return {
         "flow.features.weight": Weight(hidden * ~timed, 0.7, np.where(timed, "hidden clock", ""), hidden, widest=30),

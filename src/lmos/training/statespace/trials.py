@@ -50,7 +50,7 @@ def hold_out(series: Sequence[Series], rng: np.random.Generator) -> tuple[list[S
     size = max(2, min(LONGEST, round(HELD_SHARE * total / count)))
     kept, stretches, starts = list(series), [], np.cumsum([0, *(len(each.times) for each in series)])
     for end in ((np.arange(count) + rng.uniform(0.5, 1, count)) * total / count).astype(int):
-        index = np.searchsorted(starts, end, "right") - 1
+        index = int(np.searchsorted(starts, end, "right")) - 1
         last = end - starts[index] + 1
         first, lead = max(last - size, last // 2), max(0, last - size - LONGEST)
         stretches.append(Stretch(series[index].rows(slice(lead, last)), first - lead))

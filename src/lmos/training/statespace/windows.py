@@ -1,7 +1,7 @@
 """Cuts series into the equal windows that training scores, masked at random so that one fit serves every task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,8 @@ class Cutter:
         chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(count) + 0.5) / count)
 
         pieces = [self._piece(sources[index], length) for index in chosen]
+        # In order of time, so that windows which overlap are neighbours, and fall in the same fold.
+        pieces = [pieces[index] for index in np.lexsort(([piece.times[0] for piece in pieces], chosen))]
         lanes = stack(pieces, count, length)
         steps = to_steps(lanes, self.clock, censored=bool(lanes.below.any()))
         uses = np.bincount(chosen, steps.taken.sum(1))[chosen]
@@ -114,7 +116,7 @@ class Cutter:
         spare = len(steps.times) - length
         from_start = spare <= 0 or self.rng.random() < 2 * length / len(steps.times) - 0.5
         offset = 0 if from_start else self.rng.integers(spare + 1)
-        return steps._replace(times=steps.times + series.times[first])[offset : offset + length]
+        return replace(steps, times=steps.times + series.times[first])[offset : offset + length]
 
     def _targets(self, steps: Steps, driven: Bool[np.ndarray, "window 1"]) -> Bool[np.ndarray, "window step"]:
         """The readings to score but not take in.
