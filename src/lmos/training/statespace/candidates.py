@@ -1,5 +1,6 @@
 """The models that a fit tries: their sizes, their windows, and how long they train."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -22,9 +23,13 @@ from lmos.training.statespace.spectrum import Survey, survey
 from lmos.training.statespace.starts import gated_prior, linear_prior, local_planes
 from lmos.training.statespace.windows import Cutter, Place, Windows
 
+logger = logging.getLogger("lmos")
+
 KNOTS_PER_CYCLE = 18
 CURVE_TIMES = 192
 FEW_READINGS = 2500
+CLOSED = 0.03
+"""One plane is tried first if it leaves less than this share of the channels unread."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,11 @@ def gated_candidates(
         if dimensions > (problem.settings.latent_size or dimensions):
             return None
         drawn = sketch(curves, dimensions, problem.shape(2, (dimensions + 1) // 2), rng)
-        if drawn is None or drawn.ratio < 0.35:
+        if drawn is None:
+            return None
+        logger.debug("A sketch in %d dimensions has ratio %.2f and lacks %.3f.", dimensions, drawn.ratio, drawn.lack)
+        # Coordinates made of derivatives show a law of sorts in any smooth curve, so they must show a clearer one.
+        if drawn.ratio < (0.7 if eager and dimensions <= layout.channels else 0.35):
             return drawn
         faint = dimensions == 2 and drawn.ratio < 0.9 and drawn.lack < 0.04
         return drawn if eager and (faint or layout.inputs) else None
@@ -159,14 +168,16 @@ def gated_candidates(
         spec = replace(block.spec, gated=GatedSpec(shape, spacing, step))
         return Candidate(problem, seen, scoring, replace(block, gated=scoring.system, spec=spec))
 
+    def larger() -> Sketch | None:
+        return min(filter(None, map(promising, (3, 4))), key=lambda each: each.lack, default=None)
+
     small = promising(2)
-    if tried_first := (small is not None and small.lack < 0.15):
+    if small is not None and np.mean(small.misread**2) < CLOSED:
         yield candidate(small)
-    large = min(filter(None, map(promising, (3, 4))), key=lambda each: each.lack, default=None)
-    if large is not None and (small is None or large.lack < small.lack / 2):
-        yield candidate(large)
-    elif small is not None and not tried_first:
-        yield candidate(small)
+        if (large := larger()) is not None and large.lack < small.lack / 2:
+            yield candidate(large)
+    elif (drawn := larger() or small) is not None:
+        yield candidate(drawn)
 
 
 def _compile_smoother(block: Block) -> None:
