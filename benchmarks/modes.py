@@ -6,6 +6,7 @@ only add starts to the search.
 
 import argparse
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from scipy.interpolate import CubicSpline
 import lmos
 from lmos.data.learning import learn_schema
 from lmos.data.options import TableOptions
-from lmos.datasets.vibrations import CHANNELS, ambient, ringdowns
+from lmos.datasets.vibrations import CHANNELS, ambient, rates_of, ringdowns
 from lmos.explain.modes.finding import find
 
 PAIRS = [[(0.3, 0.05), (0.8, 0.03)], [(0.6, 0.08), (0.7, 0.04)], [(0.25, 0.1), (1.9, 0.02)]]
@@ -29,8 +30,8 @@ def lmos_rates(table: pd.DataFrame, fit: bool) -> np.ndarray:
     return np.array([mode.rate for mode in found.modes])
 
 
-def bopdmd_rates(table: pd.DataFrame, filler: str) -> np.ndarray:
-    """Each channel of each series is a row of the snapshots. It is told the true rank.
+def bopdmd_rates(table: pd.DataFrame, pair: list[tuple[float, float]], filler: str = "linear") -> np.ndarray:
+    """Each channel of each series is a row of the snapshots. It is told the rank, and starts at the true rates.
 
     BOP-DMD takes uneven times but no empty cells, so these are interpolated, and times that no row has are left out.
     """
@@ -45,9 +46,10 @@ def bopdmd_rates(table: pd.DataFrame, filler: str) -> np.ndarray:
             else np.interp(at, known.index, known)
         )
     np.random.seed(0)  # Its bagging draws from the global generator.
+    start, constraints = np.append(rates_of(pair), rates_of(pair).conj()), {"conjugate_pairs", "stable"}
     with warnings.catch_warnings(action="ignore"):
-        fitted = BOPDMD(svd_rank=4, num_trials=10, trial_size=0.8, eig_constraints={"conjugate_pairs"})
-        return fitted.fit(np.array(rows), times).eigs
+        method = BOPDMD(svd_rank=4, init_alpha=start, num_trials=10, trial_size=0.8, eig_constraints=constraints)
+        return method.fit(np.array(rows), times).eigs
 
 
 def errors(rates: np.ndarray, pair: list[tuple[float, float]]) -> list[dict[str, float]]:
@@ -61,30 +63,35 @@ def errors(rates: np.ndarray, pair: list[tuple[float, float]]) -> list[dict[str,
     ]
 
 
+def estimates(pair: list[tuple[float, float]], seed: int, fit: bool) -> Iterator[tuple[str, str, np.ndarray]]:
+    """The data, the method and its rates."""
+    complete, sparse = ringdowns(pair, missing=0, seed=seed), ringdowns(pair, seed=seed)
+    times = np.random.default_rng(seed).choice(complete["t"].unique(), 30, replace=False)
+    snapshots = complete[complete["t"].isin(times)]
+    for name, table in (("ringdowns, complete", complete), ("ringdowns, 85% of times missing", snapshots)):
+        yield name, "lmos", lmos_rates(table, fit)
+        yield name, "BOP-DMD", bopdmd_rates(table, pair)
+    yield "ringdowns, 85% of cells missing", "lmos", lmos_rates(sparse, fit)
+    for filler in ("linear", "spline"):
+        yield "ringdowns, 85% of cells missing", f"BOP-DMD, {filler} fill", bopdmd_rates(sparse, pair, filler)
+    for name, missing in (("ambient, complete", 0), ("ambient, 85% of cells missing", 0.85)):
+        yield name, "lmos", lmos_rates(ambient(pair, missing=missing, seed=seed), fit)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--fit", action="store_true", help="fit a model to each table first")
-    options, rows = parser.parse_args(), []
-    for seed in range(100, 100 + options.seeds):
-        for pair in PAIRS:
-            for missing in (0, 0.85):
-                events, record = ringdowns(pair, missing=missing, seed=seed), ambient(pair, missing=missing, seed=seed)
-                found = {
-                    ("ringdowns", "lmos"): lmos_rates(events, options.fit),
-                    ("ambient", "lmos"): lmos_rates(record, options.fit),
-                }
-                for filler in ("linear", "spline") if missing else ("linear",):
-                    found["ringdowns", f"BOP-DMD, {filler} fill" if missing else "BOP-DMD"] = bopdmd_rates(
-                        events, filler
-                    )
-                rows += [
-                    {"data": data, "missing": missing, "method": method, **error}
-                    for (data, method), rates in found.items()
-                    for error in errors(rates, pair)
-                ]
+    options = parser.parse_args()
+    rows = [
+        {"data": data, "method": method, **error}
+        for seed in range(100, 100 + options.seeds)
+        for pair in PAIRS
+        for data, method, rates in estimates(pair, seed, options.fit)
+        for error in errors(rates, pair)
+    ]
     print("Errors in percent")
-    print(pd.DataFrame(rows).groupby(["data", "missing", "method"]).agg(["median", "max"]).round(3).to_string())
+    print(pd.DataFrame(rows).groupby(["data", "method"]).agg(["median", "max"]).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -317,7 +317,7 @@ class LatentMoS:
         def refit(training: pd.DataFrame, whole: pd.DataFrame) -> tuple[Panel, Predict]:
             # A part of the table may leave other doubts about its columns than the whole did.
             roles = panel.roles
-            named = {"time": roles.time, "series": False if roles.series is None else roles.series}
+            named: dict[str, Any] = {"time": roles.time, "series": False if roles.series is None else roles.series}
             named |= {"channels": list(roles.channels), "inputs": list(roles.inputs)}
             model = copy(self).set_params(**named).fit(training, progress=False)
             return model.schema_.read(whole), model.model_.predict

@@ -20,7 +20,7 @@ def ringdowns(
     """`count` free decays of 20 s at 10 Hz from random starts near amplitude 1: `id`, `t`, `a`, `b` and `c`."""
     rng = np.random.default_rng(seed)
     starts = rng.uniform(0.5, 1.5, (count, 1, len(modes))) * np.exp(2j * np.pi * rng.random((count, 1, len(modes))))
-    return _measured(starts * np.exp(STEP * np.arange(200)[:, None] * _rates(modes)), missing, noise, rng)
+    return _measured(starts * np.exp(STEP * np.arange(200)[:, None] * rates_of(modes)), missing, noise, rng)
 
 
 def ambient(
@@ -29,12 +29,12 @@ def ambient(
     """One record at 10 Hz, in which white noise keeps each mode near amplitude 1. The columns are as above."""
     rng = np.random.default_rng(seed)
     kicks = rng.normal(size=(len(modes), round(seconds / STEP), 2)) @ [1, 1j]
-    factors = np.exp(STEP * _rates(modes))
+    factors = np.exp(STEP * rates_of(modes))
     states = [lfilter([np.sqrt((1 - abs(z) ** 2) / 2)], [1, -z], own) for z, own in zip(factors, kicks, strict=True)]
     return _measured(np.transpose(states)[None], missing, noise, rng)
 
 
-def _rates(modes: Modes) -> np.ndarray:
+def rates_of(modes: Modes) -> np.ndarray:
     frequency, damping = np.transpose(modes)
     return 2 * np.pi * frequency * (1j - damping / np.sqrt(1 - damping**2))
 

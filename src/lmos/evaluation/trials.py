@@ -69,7 +69,7 @@ def _trial(task: str, series: Series, earlier: float, rng: np.random.Generator) 
         return Trial.hiding(series, np.isin(series.times, rng.choice(times[1:-1], count, replace=False)))
     if task == "block":
         count = max(2, count // 2)
-        first = rng.integers(1, len(times) - count)
+        first = int(rng.integers(1, len(times) - count))
         return Trial.hiding(series, np.isin(series.times, times[first : first + count]))
     first = len(times) - count - int(earlier * 1.5 * count)
     return Trial.hiding(series, np.isin(series.times, times[first : first + count]), also=series.times >= times[first])

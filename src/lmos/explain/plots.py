@@ -38,6 +38,7 @@ def predictions(report: "Report", figure: FigureBase) -> None:
         size = 4 if readings[label].count() < 150 else 1.5
         axes.plot(_times(readings[roles.time]), readings[label], "o", color="k", markersize=size, label="readings")
         axes.set_title(_text(label, 60), loc="left", fontsize=10)
+        axes.ticklabel_format(axis="y", useOffset=False)
     _time_axis(column[-1], report, curves)
     figure.legend(*column[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
 

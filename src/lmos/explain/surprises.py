@@ -72,7 +72,8 @@ def _suspects(series: Sequence[Series]) -> list[Stretch]:
         bends = np.abs(np.diff(column[rows], 2)) * (source[rows[2:]] == source[rows[:-2]])
         roughness[rows[1:-1]] = np.maximum(roughness[rows[1:-1]], bends / (bends.sum() / max(len(bends), 1) + 1e-12))
     roughness[np.isnan(values).all(axis=1)] = -1
-    found, reach = [], max(10, min(SURROUNDINGS, READINGS // SUSPECTS // values.shape[1]))
+    found: list[Stretch] = []
+    reach = max(10, min(SURROUNDINGS, READINGS // SUSPECTS // values.shape[1]))
     while len(found) < SUSPECTS and roughness[row := int(roughness.argmax())] >= 0:
         own = int(source[row])
         first, end = max(row - reach, starts[own]), min(row + reach, starts[own + 1])

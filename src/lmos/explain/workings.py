@@ -84,7 +84,7 @@ def _(model: StateSpaceModel, series: Sequence[Series]) -> Workings:
 
 def _defect(a: Float[np.ndarray, "*time n n"], b: Float[np.ndarray, "*time n n"]) -> float:
     """The mean of |AB - BA| / (|A| |B|)."""
-    sizes = np.linalg.matrix_norm(np.stack([a @ b - b @ a, a, b]))
+    sizes = np.linalg.norm([a @ b - b @ a, a, b], axis=(-2, -1))
     return float(np.mean(sizes[0] / (sizes[1] * sizes[2] + TINY)))
 
 

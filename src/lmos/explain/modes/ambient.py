@@ -19,6 +19,8 @@ from lmos.series import Series
 
 SEGMENT_CELLS = 2_000_000
 LEAST_CELLS = 32
+STEADY = 2
+"""A wave is steady if it fades by fewer powers of e than this within a segment."""
 
 
 class Periodogram:
@@ -28,7 +30,7 @@ class Periodogram:
         self.cell, channels = cell, series[0].values.shape[1]
         longest = max(round(each.times[-1] / cell) for each in series) + 1
         self.size = size = fft.next_fast_len(max(LEAST_CELLS, -(-longest // -(-longest // CELLS))))
-        pieces = []
+        pieces: list[tuple[np.ndarray, np.ndarray]] = []
         for each in series:
             segment, cells = np.divmod(np.round(each.times / cell).astype(int), size)
             edges = np.flatnonzero(np.diff(segment)) + 1
@@ -42,6 +44,8 @@ class Periodogram:
         centred = mask * (means - means.sum(1, keepdims=True) / np.maximum(mask.sum(1, keepdims=True), 1))
         self.readings, self.variance = np.maximum(mask.sum((0, 1)), 1), (centred**2).sum() / mask.sum() + 1e-300
         self.variances = (centred**2).sum((0, 1)) / self.readings
+        self.centred, self.seen = centred, min(1.0, self.variance / _within(series))
+        """`seen` is the share of the variance that is neither finer than a cell nor slower than a segment."""
         self.bins = slice(1, (size + 1) // 2)
         self.angular = 2 * np.pi * np.arange(size)[self.bins] / size
         self.transform = fft.rfft(centred, axis=1)[:, self.bins]
@@ -49,6 +53,12 @@ class Periodogram:
         self.pairs = fft.irfft((np.abs(fft.rfft(mask, 2 * size, axis=1)) ** 2).sum((0, 2)))[:size] / mask.sum()
         self.lanes = int(mask.any(1).sum())
         self.resonance = lru_cache(64)(self._resonance)
+
+    def peak_near(self, at: float) -> float:
+        """In bins, to a fraction of one. For a steady wave this is the better estimate, as it uses the phases too."""
+        places = at + np.linspace(-0.5, 0.5, 51)
+        waves = np.exp(2j * np.pi * np.outer(places, np.arange(self.size)) / self.size)
+        return float(places[(np.abs(waves @ self.centred) ** 2).sum((0, 2)).argmax()])
 
     def _resonance(self, decay: float, angular: float) -> Float[np.ndarray, "2 frequency"]:
         """The expected periodograms of a noise-driven oscillator's position and velocity, each of variance 1."""
@@ -139,6 +149,7 @@ class Fit(NamedTuple):
             self.parts, errors[1:].reshape(-1, 4), self.spectra, strict=True
         ):
             decay, per_bin, share = np.exp(log_decay), 2 * np.pi / data.size, spectrum.mean() / total
+            at = data.peak_near(at) if at > 1 and decay * data.size < STEADY else at
             # Where the mode stands out, the channels' transforms are its own.
             own = (data.transform * (spectrum / expected)[:, None]).reshape(-1, len(data.readings))
             cross = own.T @ own.conj()
@@ -146,7 +157,7 @@ class Fit(NamedTuple):
             variances = share * data.variances.sum() * power / (power.sum() + 1e-300)
             shape = phased(np.sqrt((2 if at else 1) * variances), cross if at else cross.real)
             spread = complex(decay * min(error[0], 1e3), per_bin * max(error[1], 0.1 * (at > 0)))
-            modes.append(Mode(complex(-decay, per_bin * at) / data.cell, spread / data.cell, share, shape))
+            modes.append(Mode(complex(-decay, per_bin * at) / data.cell, spread / data.cell, share * data.seen, shape))
         return modes
 
 
@@ -178,6 +189,14 @@ def refit(series: Sequence[Series], cell: float, modes: Sequence[Mode]) -> list[
         fit = fit.with_part(max(-mode.rate.real * cell, 0.3 / data.size), at, mode.share)
     fit, errors = fit.refined(10)
     return fit.modes(errors)
+
+
+def _within(series: Sequence[Series]) -> float:
+    """The variance of the readings about their own series' and channel's mean."""
+    readings = [np.ma.masked_invalid(each.values) for each in series]
+    return (
+        sum((own.anom(0).compressed() ** 2).sum() for own in readings) / sum(own.count() for own in readings) + 1e-300
+    )
 
 
 def _extensions(fit: Fit) -> tuple[list[Fit], list[Fit]]:

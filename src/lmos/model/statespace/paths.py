@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,7 @@ def paths(block: Block, series: Sequence[Series], queries: Sequence[Query]) -> l
     found = sorted(probe.posteriors(series, queries, _guesses(block, series)), key=itemgetter(0))
     results = []
     for (_, posterior), each, query in zip(found, series, queries, strict=True):
-        states = posterior.answer.mean[:, channels:, 0]
+        states = np.asarray(posterior.answer.mean[:, channels:, 0])
         inputs = each.inputs[np.maximum(np.searchsorted(each.times, query.times, "right") - 1, 0)]
         inputs[:, block.spec.impulses] = 0
         results.append(
@@ -76,9 +76,9 @@ def _guesses(block: Block, series: Sequence[Series]) -> Guess | None:
 
 
 @program
-def _local(flow: Flow, states: Array, inputs: Array, waves: Array) -> tuple[Array, Array, Array]:
-    def at(state: Array, inputs: Array, waves: Array) -> tuple[Array, Array, Array]:
-        def velocity(moved: Array, asked: Array) -> Array:
+def _local(flow: Flow, states: Any, inputs: Any, waves: Any) -> tuple[Any, Array, Array]:
+    def at(state: Array, inputs: Array, waves: Array) -> tuple[Any, Array, Array]:
+        def velocity(moved: Array, asked: Array) -> Any:
             rate, drift = flow.generator(to_planes(asked), inputs, waves)
             return to_real(rate * to_planes(moved) + drift)
 
