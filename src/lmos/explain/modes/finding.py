@@ -21,6 +21,8 @@ FREE = 0.7
 """A signal is a free response if damped waves explain this share of all that is not white noise."""
 DRIVEN = 0.2
 """The variance, in standard units, that inputs must cause for the signal to count as their response."""
+LEAST_DRIVEN_SHARE = 0.05
+"""A model's answer has no noise to test a mode against, and its small errors would pass for modes."""
 LANES = 300
 PARTS = 12
 ZOOM = 128
@@ -93,7 +95,12 @@ def find_driven(series: Sequence[Series], predict: Predict, layout: Layout, hint
     sampling = Sampling(step, True, times[-1])
     fit = ringdown.search(responses, sampling, hints)
     modes = [replace(mode, error=complex(np.nan, np.nan)) for mode in (fit.modes() if len(fit.rates) else [])]
-    return _found([Band(modes, [True] * len(modes), lambda _: [])], "input response", sampling, [])
+    return _found(
+        [Band(modes, [mode.share >= LEAST_DRIVEN_SHARE for mode in modes], lambda _: [])],
+        "input response",
+        sampling,
+        [],
+    )
 
 
 def _effects(predict: Predict, changed: Sequence[Series], plain: Sequence[Series]) -> list[np.ndarray]:
