@@ -28,6 +28,8 @@ logger = logging.getLogger("lmos")
 KNOTS_PER_CYCLE = 18
 CURVE_TIMES = 192
 FEW_READINGS = 2500
+LARGER_READINGS = 500
+"""Fewer cannot pin down the experts of two planes."""
 CLOSED = 0.03
 """One plane is tried first if it leaves less than this share of the channels unread."""
 
@@ -169,6 +171,8 @@ def gated_candidates(
         return Candidate(problem, seen, scoring, replace(block, gated=scoring.system, spec=spec))
 
     def larger() -> Sketch | None:
+        if count_readings(series) < LARGER_READINGS:
+            return None
         return min(filter(None, map(promising, (3, 4))), key=lambda each: each.lack, default=None)
 
     small = promising(2)

@@ -20,22 +20,28 @@ class Curves(NamedTuple):
     inputs: Float[np.ndarray, "window time input"]
     """Halfway to the next time, and NaN next to an impulse."""
     waves: Float[np.ndarray, "window time wave"]
+    position: Float[np.ndarray, "window time"]
+    """From 0 to 1 along all the series laid end to end. Where windows overlap, it is the same."""
     step: float
 
 
 def draw_curves(linear: Block, places: Sequence[Place], step: float, count: int) -> Curves:
-    pieces, queries, inputs, lengths = [], [], [], []
+    pieces, queries, inputs, lengths, positions = [], [], [], [], []
+    ranks: dict[int, int] = {}
     for series, start, end, clock in places:
         times = start + step * np.arange(count)
         first, last = np.searchsorted(series.times, times[[0, -1]])
         first = max(0, first - MARGIN)
         pieces.append(series.rows(slice(first, min(last + MARGIN, first + MOST_ROWS))))
         queries.append(Query(times - series.times[first], clock + times - start))
+        share = np.clip(times / (series.times[-1] + step), 0, 0.999)
+        positions.append(ranks.setdefault(id(series), len(ranks)) + share)
         inputs.append(_held(series, times + step / 2, linear.spec.impulses))
         lengths.append(np.searchsorted(times, min(end, series.times[first] + pieces[-1].times[-1]), "right"))
     values = np.array([each.mean for each in linear.predict(pieces, queries)])
     values[np.arange(count) >= np.maximum(lengths, STENCIL)[:, None]] = np.nan
-    return Curves(values, np.array(inputs), linear.spec.clock.waves(np.array([query.clock for query in queries])), step)
+    waves = linear.spec.clock.waves(np.array([query.clock for query in queries]))
+    return Curves(values, np.array(inputs), waves, np.array(positions) / len(ranks), step)
 
 
 def _held(series: Series, times: Float[np.ndarray, " time"], impulses: Sequence[int]) -> np.ndarray:

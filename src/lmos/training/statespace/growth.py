@@ -21,7 +21,7 @@ from lmos.training.statespace.trials import EXACT, hold_out, score, set_trials, 
 logger = logging.getLogger("lmos")
 
 TRIALS = 48
-MARGIN = 0.95
+MARGIN = 0.9
 """A gated model must cut the held-out error to this share."""
 DECISIVE = 0.5
 """One that cuts it to this share has found the law, and nothing more is tried."""
@@ -79,7 +79,7 @@ def _stages(problem: Problem, series: Sequence[Series], budget: Budget) -> Itera
     best = plain = examine(linear, linear.block)
     yield best.block
 
-    for gated in gated_candidates(problem, linear, training, eager=not plain.within(2)) if not plain.within(0) else ():
+    for gated in gated_candidates(problem, linear, training, eager=not plain.within(3)) if not plain.within(0) else ():
         gated.train(budget.share(0.6), "learning the experts")
         if (result := examine(gated, gated.block)).error < MARGIN * best.error:
             best = result

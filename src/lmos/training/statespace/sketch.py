@@ -21,7 +21,7 @@ from lmos.model.statespace.spec import Shape
 from lmos.training.statespace.curves import Curves
 
 FEWEST, SAMPLES = 60, 4096
-FOLDS = 4
+FOLDS = 5
 RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 
 
@@ -68,7 +68,8 @@ def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generat
     if len(window) < FEWEST:
         return None
     chosen = np.linspace(0, len(window) - 1, SAMPLES).astype(int)
-    at, folds = (window[chosen], time[chosen]), window[chosen] * FOLDS // len(states)
+    at = window[chosen], time[chosen]
+    folds = (FOLDS * curves.position[at]).astype(int)
     speeds, middles, inputs, waves = speeds[at], middles[at], curves.inputs[at], curves.waves[at]
 
     frame, rates = _planes(_regress(np.c_[middles, inputs], speeds)[: middles.shape[1]].T, dimensions)

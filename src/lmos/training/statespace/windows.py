@@ -71,8 +71,6 @@ class Cutter:
         chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(count) + 0.5) / count)
 
         pieces = [self._piece(sources[index], length) for index in chosen]
-        # In order of time, so that windows which overlap are neighbours, and fall in the same fold.
-        pieces = [pieces[index] for index in np.lexsort(([piece.times[0] for piece in pieces], chosen))]
         lanes = stack(pieces, count, length)
         steps = to_steps(lanes, self.clock, censored=bool(lanes.below.any()))
         uses = np.bincount(chosen, steps.taken.sum(1))[chosen]
