@@ -56,7 +56,7 @@ class Periodogram:
 
     def peak_near(self, at: float) -> float:
         """In bins, to a fraction of one. For a steady wave this is the better estimate, as it uses the phases too."""
-        places = at + np.linspace(-0.5, 0.5, 51)
+        places = at + np.linspace(-1.5, 1.5, 151)
         waves = np.exp(2j * np.pi * np.outer(places, np.arange(self.size)) / self.size)
         return float(places[(np.abs(waves @ self.centred) ** 2).sum((0, 2)).argmax()])
 
@@ -149,7 +149,7 @@ class Fit(NamedTuple):
             self.parts, errors[1:].reshape(-1, 4), self.spectra, strict=True
         ):
             decay, per_bin, share = np.exp(log_decay), 2 * np.pi / data.size, spectrum.mean() / total
-            at = data.peak_near(at) if at > 1 and decay * data.size < STEADY else at
+            at = data.peak_near(at) if at > 2 and decay * data.size < STEADY else at
             # Where the mode stands out, the channels' transforms are its own.
             own = (data.transform * (spectrum / expected)[:, None]).reshape(-1, len(data.readings))
             cross = own.T @ own.conj()
