@@ -32,7 +32,7 @@ class Bands:
 
 def predicted(panel: Panel, predict: Predict, targets: Targets, bands: Bands) -> pd.DataFrame:
     """The series, the time, each channel and then the bands."""
-    means, bounds = _decode(panel, panel.ask(predict, targets.series, targets.instants), bands)
+    means, bounds = decode(panel, panel.ask(predict, targets.series, targets.instants), bands)
     return pd.DataFrame(dict(targets.keys.items()) | means | bounds, copy=False)
 
 
@@ -41,7 +41,7 @@ def imputed(frame: pd.DataFrame, panel: Panel, predict: Predict, bands: Bands, *
     rows = panel.rows
     unknown = np.isnan(rows.values) | rows.below
     asked = np.flatnonzero((rows.source >= 0) & (unknown.any(axis=1) | bool(bands.levels)))
-    means, bounds = _decode(panel, panel.ask(predict, rows.series[asked], rows.instants[asked]), bands)
+    means, bounds = decode(panel, panel.ask(predict, rows.series[asked], rows.instants[asked]), bands)
 
     def placed(values: np.ndarray, at: np.ndarray, blank: Any = np.nan) -> np.ndarray:
         column = np.full(len(frame), blank)
@@ -62,7 +62,7 @@ def imputed(frame: pd.DataFrame, panel: Panel, predict: Predict, bands: Bands, *
     return pd.DataFrame({label: column.array for label, column in frame.items()} | columns, frame.index)
 
 
-def _decode(panel: Panel, answer: Answer, bands: Bands) -> tuple[dict[Label, np.ndarray], dict[Label, np.ndarray]]:
+def decode(panel: Panel, answer: Answer, bands: Bands) -> tuple[dict[Label, np.ndarray], dict[Label, np.ndarray]]:
     which, dofs = pd.factorize(answer.dof)
     quantiles = {level: stdtrit(dofs, 0.5 + level / 200)[which] for level in bands.levels}
     means: dict[Label, np.ndarray] = {}

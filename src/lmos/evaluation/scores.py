@@ -9,7 +9,7 @@ import pandas as pd
 
 from lmos.data.frames import Label
 from lmos.data.panel import Answer, Panel, Predict
-from lmos.data.results import Bands, _decode
+from lmos.data.results import Bands, decode
 from lmos.data.scaling import Angle
 from lmos.errors import InputError
 from lmos.evaluation import methods
@@ -58,7 +58,7 @@ def in_units(panel: Panel, values: np.ndarray) -> dict[Label, np.ndarray]:
     """Readings in standard units, back in their channels' own."""
     exact = Answer(values, 0 * values, 0 * values, np.full(len(values), np.inf))
     with np.errstate(invalid="ignore"):
-        return _decode(panel, exact, Bands((), noise=False))[0]
+        return decode(panel, exact, Bands((), noise=False))[0]
 
 
 def joined(predictions: Sequence[Prediction]) -> Answer:
@@ -71,7 +71,7 @@ def _misses(panel: Panel, method: Predict, trials: Sequence[Trial], level: float
     banded = not np.isnan(answer.variance).all()
     if not banded:
         answer = replace(answer, variance=0 * answer.mean, noise=0 * answer.mean)
-    means, bounds = _decode(panel, answer, Bands((level,), noise=True))
+    means, bounds = decode(panel, answer, Bands((level,), noise=True))
     truths = in_units(panel, np.concatenate([trial.truth for trial in trials]))
     lead = np.concatenate([trial.lead for trial in trials])
     for (label, mean), scaling in zip(means.items(), panel.scalings, strict=True):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lmos.data.files import replacing
 from lmos.data.panel import Panel
-from lmos.data.results import Bands, _decode
+from lmos.data.results import Bands, decode
 from lmos.data.schema import Schema
 from lmos.errors import InputError
 from lmos.evaluation.scores import Evaluation, TooFewReadingsError, in_units, joined
@@ -130,7 +130,7 @@ class Report:
         queries = [Query(times, each.clock[0] + times) for times, each in zip(grids, series, strict=True)]
         pairs = []
         for stretch, times, answer in zip(self.sample, grids, self.model.predict(series, queries), strict=True):
-            means, bounds = _decode(self.panel, joined([answer]), Bands((90,), noise=True))
+            means, bounds = decode(self.panel, joined([answer]), Bands((90,), noise=True))
             readings = pd.DataFrame(in_units(self.panel, stretch.series.values))
             keys = stretch.keys(self.panel, stretch.series.times), stretch.keys(self.panel, times)
             pairs.append((keys[0].join(readings), keys[1].join(pd.DataFrame(means | bounds))))

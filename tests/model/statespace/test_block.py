@@ -9,9 +9,8 @@ from scipy.linalg import expm
 from scipy.stats import truncnorm
 
 from lmos.model.statespace import conditioning
-from lmos.model.statespace.block import Block
 from lmos.model.statespace.clock import Clock
-from lmos.model.statespace.templates import Overlap
+from lmos.model.statespace.templates import Overlap, Templates
 from lmos.series import Query, Series
 
 
@@ -71,6 +70,17 @@ def test_templates_equal_the_dense_formula():
     covariance = np.linalg.inv(templates.T @ templates + 4 / 2.0 * np.eye(4))
     np.testing.assert_allclose(blend.mean, covariance @ templates.T @ own)
     np.testing.assert_allclose(blend.factor @ blend.factor.T, blend.scale * covariance)
+
+
+def test_many_queries_under_templates_are_answered_in_slices(linear, record, monkeypatch):
+    templates = Templates(np.random.default_rng(0).normal(size=(9, 2, 3)), np.zeros(2), np.array(1.0), np.array(0.5))
+    block = replace(linear, templates=templates, spec=replace(linear.spec, clock=Clock(start=0.0, span=5.0)))
+    series, asked = [record(12)], [query(np.linspace(0, 7, 10))]
+    [whole] = block.predict(series, asked)
+    monkeypatch.setattr("lmos.model.statespace.block.TEMPLATE_QUERIES", 4)
+    [sliced] = block.predict(series, asked)
+    np.testing.assert_allclose([sliced.mean, sliced.variance], [whole.mean, whole.variance])
+    assert np.abs(whole.mean - linear.predict(series, asked)[0].mean).max() > 0.1
 
 
 def test_a_series_borrows_from_the_template_that_it_resembles():
@@ -144,7 +154,7 @@ def test_a_gated_system_that_loses_the_series_leaves_it_to_the_linear_limit(gate
 
 
 def test_a_lone_spike_is_ignored_and_a_lasting_jump_is_not(linear, record):
-    block: Block = replace(linear, tolerance=np.full(2, 5.0))
+    block = replace(linear, tolerance=np.full(2, 5.0))
     series = replace(record(20), values=np.zeros((20, 2)))
     spike, jump = (
         replace(series, values=9.0 * np.isin(np.arange(20), rows)[:, None] + series.values) for rows in ([9], [9, 10])

@@ -20,9 +20,14 @@ from lmos.model.statespace.templates import Overlap, Templates, own_scale
 from lmos.series import Prediction, Query, Series
 
 STENCIL = 4
-STARTS = 16
+"""How many times the encoder reads the linear limit's curves at."""
 GUESS_VARIANCE = 0.03
+"""The least doubt in the encoder's guess."""
+STARTS = 16
 RETRIED_READINGS = 1000
+"""A longer series forgets a bad start, and is not tried again."""
+TEMPLATE_QUERIES = 2048
+"""Of one series at once. Each takes memory for every template."""
 
 
 class Block(eqx.Module):
@@ -70,9 +75,11 @@ class Block(eqx.Module):
     def predict(self, series: Sequence[Series], queries: Sequence[Query], *, retry: bool = True) -> list[Prediction]:
         """The series hold this block's channels only. Without `retry`, a gated system gets one start for each."""
         series = [without_spikes(each, self.tolerance) for each in series]
-        if self.gated is None:
-            return self._predictions(self.posteriors(series, queries), queries)
-        return self._gated_predictions(series, queries, retry)
+        if self.gated is not None:
+            return self._gated_predictions(series, queries, retry) if series else []
+        if self.templates.curves.size and any(len(query.times) > TEMPLATE_QUERIES for query in queries):
+            return [self._in_slices(each, query) for each, query in zip(series, queries, strict=True)]
+        return self._predictions(self.posteriors(series, queries), queries)
 
     def posteriors(
         self,
@@ -95,6 +102,16 @@ class Block(eqx.Module):
         stencils = curves[:, :STENCIL].reshape(len(curves), -1)
         return to_planes(stencils @ self.encoder[:, :-1].T + self.encoder[:, -1])
 
+    def guess_starts(self, series: Sequence[Series]) -> tuple[Guess, list[Posterior]]:
+        """Where each series' gated planes start, and the linear limit's posteriors that this was read from."""
+        assert self.spec.gated is not None
+        ahead = self.spec.gated.encoder_step * np.arange(STENCIL)
+        stencils = [Query(times := ahead - self.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
+        plain = [each for _, each in sorted(self.linear_limit().posteriors(series, stencils), key=itemgetter(0))]
+        doubts = np.array([own_scale(each.misfits[:, 0]) * each.answer.variance[0].sum() for each in plain])
+        variances = np.clip(2 * doubts / (self.system.decoder.rows**2).sum(), GUESS_VARIANCE, 2)
+        return Guess(self.encode(np.array([each.answer.mean[..., 0] for each in plain])), variances), plain
+
     def linear_limit(self) -> "Block":
         return replace(
             self, gated=None, encoder=self.encoder[:0], starts=self.starts[:, :0], spec=replace(self.spec, gated=None)
@@ -106,37 +123,31 @@ class Block(eqx.Module):
         curves = self.templates.at(self.clock, query.clock[:, None], np.arange(mean.shape[1]))
         return curves - (mean[..., :1] - mean[..., 1:])
 
+    def _in_slices(self, series: Series, query: Query) -> Prediction:
+        count = len(query.times) // TEMPLATE_QUERIES + 1
+        slices = list(map(Query, np.array_split(query.times, count), np.array_split(query.clock, count)))
+        parts = self._predictions(self.posteriors([series] * count, slices), slices)
+        return Prediction(*map(np.concatenate, zip(*((p.mean, p.variance, p.noise) for p in parts), strict=True)))
+
     def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query], retry: bool) -> list[Prediction]:
         """A filter that starts in the wrong place may never find the state. That shows, as readings that the linear
         limit makes more likely. Such a series is tried again from other starts, and then left to the linear limit."""
-        assert self.spec.gated is not None
-        limit, ahead = self.linear_limit(), self.spec.gated.encoder_step * np.arange(STENCIL)
-        stencils = [Query(times := ahead - self.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
-        plain = [each for _, each in sorted(limit.posteriors(series, stencils), key=itemgetter(0))]
-        doubts = [own_scale(each.misfits[:, 0]) * each.answer.variance[0] for each in plain]
-        sizes = (self.system.decoder.rows**2).sum(1)
-        variances = np.clip(2 * np.sum(doubts, 1) / sizes.sum(), GUESS_VARIANCE, 2)
-        guesses = Guess(self.encode(np.array([each.answer.mean[..., 0] for each in plain])), variances)
+        guesses, plain = self.guess_starts(series)
         found = dict(self.posteriors(series, queries, guesses))
 
         def lost(index: int, slack: float) -> bool:
             return found[index].loss > plain[index].loss + slack or not np.isfinite(found[index].answer.variance).all()
 
-        for index in range(len(series)):
+        others = Guess(to_planes(self.starts), np.full(STARTS, GUESS_VARIANCE))
+        for index, (each, query) in enumerate(zip(series, queries, strict=True)):
             if retry and lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
-                retries = self.posteriors(
-                    [series[index]] * len(self.starts),
-                    [queries[index]] * len(self.starts),
-                    Guess(to_planes(self.starts), np.full(len(self.starts), GUESS_VARIANCE)),
-                )
-                found[index] = min(found[index], *(each for _, each in retries), key=attrgetter("loss"))
-        left = [index for index in range(len(series)) if lost(index, 5 + 2 * len(plain[index].misfits))]
-        answers = self._predictions(found.items(), queries)
-        for index, answer in zip(
-            left, limit.predict([series[i] for i in left], [queries[i] for i in left]), strict=True
-        ):
-            answers[index] = answer
-        return answers
+                retries = dict(self.posteriors([each] * STARTS, [query] * STARTS, others))
+                found[index] = min(found[index], *retries.values(), key=attrgetter("loss"))
+        # The bar is high, since a model that is better over long gaps may be worse from one reading to the next.
+        left = [index for index in found if lost(index, 5 + 2 * len(plain[index].misfits))]
+        instead = self.linear_limit().predict([series[index] for index in left], [queries[index] for index in left])
+        answers = dict(zip(left, instead, strict=True))
+        return [answers.get(index) or self._prediction(found[index], query) for index, query in enumerate(queries)]
 
     def _predictions(self, posteriors: Iterable[tuple[int, Posterior]], queries: Sequence[Query]) -> list[Prediction]:
         found = {index: self._prediction(posterior, queries[index]) for index, posterior in posteriors}

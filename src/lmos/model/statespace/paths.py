@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lmos.model.statespace.block import GUESS_VARIANCE, STENCIL, Block
+from lmos.model.statespace.block import Block
 from lmos.model.statespace.flow import Flow
 from lmos.model.statespace.mixture import context
 from lmos.model.statespace.planes import to_planes, to_real
 from lmos.model.statespace.programs import program
-from lmos.model.statespace.system import Guess, System
+from lmos.model.statespace.system import System
 from lmos.model.statespace.templates import Templates
 from lmos.series import Query, Series
 
@@ -39,7 +39,8 @@ def paths(block: Block, series: Sequence[Series], queries: Sequence[Query]) -> l
         gated=None if block.gated is None else open_,
         templates=Templates.blank(open_.shape.channels, 0, 0),
     )
-    found = sorted(probe.posteriors(series, queries, _guesses(block, series)), key=itemgetter(0))
+    guesses = None if block.gated is None else block.guess_starts(series)[0]
+    found = sorted(probe.posteriors(series, queries, guesses), key=itemgetter(0))
     results = []
     for (_, posterior), each, query in zip(found, series, queries, strict=True):
         states = np.asarray(posterior.answer.mean[:, channels:, 0])
@@ -64,15 +65,6 @@ def _with_state_read_out(system: System) -> System:
     wider = jax.tree.unflatten(jax.tree.structure(blank), map(padded, jax.tree.leaves(system), jax.tree.leaves(blank)))
     wider.decoder.rows[channels:] = np.eye(latent)
     return wider
-
-
-def _guesses(block: Block, series: Sequence[Series]) -> Guess | None:
-    if block.spec.gated is None:
-        return None
-    ahead = block.spec.gated.encoder_step * np.arange(STENCIL)
-    stencils = [Query(times := ahead - block.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
-    curves = np.array([each.mean for each in block.linear_limit().predict(series, stencils)])
-    return Guess(block.encode(curves), np.full(len(series), 3 * GUESS_VARIANCE))
 
 
 @program

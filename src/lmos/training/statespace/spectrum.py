@@ -8,7 +8,7 @@ from jaxtyping import Complex, Float
 from lmos.training.statespace.windows import Windows
 
 FREQUENCIES = 400
-LANES = 192
+MOST_LANES = 192
 DAMPINGS = (0.0, 0.03, 0.1, 0.3)
 
 
@@ -50,7 +50,7 @@ def survey(windows: Windows, channels: int, peaks: int, step: float) -> Survey:
     usable = [(t - t[0], (y - y.mean()) / within[c]) for c, t, y in lanes if len(t) > 2 and t[-1] > t[0]]
     if not usable:
         usable = [(np.array([0.0, step, 2 * step]), np.zeros(3))]
-    usable = [usable[index] for index in np.unique(np.linspace(0, len(usable) - 1, LANES).astype(int))]
+    usable = [usable[index] for index in np.unique(np.linspace(0, len(usable) - 1, MOST_LANES).astype(int))]
     span = float(np.quantile([t[-1] for t, _ in usable], 0.9))
     gap = float(np.quantile([t[-1] / (len(t) - 1) for t, _ in usable], 0.15))
     rates, shares = _pursue(usable, np.geomspace(2 / span, max(np.pi / step, 4 / span), FREQUENCIES), peaks)
@@ -70,6 +70,7 @@ def _mean_curve(waves: np.ndarray, values: np.ndarray, mask: np.ndarray) -> np.n
 
 
 def _spreads(lanes: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[float, float, float]:
+    """One channel's `between`, `within` and `rough`."""
     if not lanes:
         return 1.0, 1.0, 1.0
     between = np.sqrt(np.mean([y.mean() ** 2 for *_, y in lanes]))
@@ -83,9 +84,7 @@ def _spreads(lanes: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[float, fl
 def _pursue(lanes: list[tuple[np.ndarray, np.ndarray]], grid: np.ndarray, peaks: int) -> tuple[np.ndarray, np.ndarray]:
     """Matching pursuit on the pooled periodogram: fit the strongest damped wave to each lane, take it off, repeat."""
     width = max(len(t) for t, _ in lanes)
-    times, values = (
-        np.array([np.pad(part, (0, width - len(part))) for part in parts]) for parts in zip(*lanes, strict=True)
-    )
+    times, values = np.stack([np.pad(lane, ((0, 0), (0, width - len(lane[0])))) for lane in lanes], 1)
     counts = np.array([len(t) for t, _ in lanes])
     mask = np.arange(width) < counts[:, None]
     angles = (times[:, None, :] * grid[:, None]).astype(np.float32)

@@ -40,9 +40,8 @@ def hold_out(series: Sequence[Series], rng: np.random.Generator) -> tuple[list[S
     if count_readings(series) < 80:
         return list(series), []
     if len(series) >= 8 and np.median([len(each.times) for each in series]) <= 2 * LONGEST:
-        held = set(
-            rng.choice(len(series), min(MOST_HELD, max(2, round(HELD_SHARE * len(series)))), replace=False).tolist()
-        )
+        count = int(np.clip(round(HELD_SHARE * len(series)), 2, MOST_HELD))
+        held = set(rng.choice(len(series), count, replace=False).tolist())
         kept = [each for index, each in enumerate(series) if index not in held]
         return kept, [Stretch(series[index].rows(slice(LONGEST)), 0) for index in sorted(held)]
     total = sum(len(each.times) for each in series)
@@ -84,12 +83,8 @@ def set_trials(stretches: Sequence[Stretch], count: int, rng: np.random.Generato
 def score(trials: Sequence[Trial], means: Sequence[Float[np.ndarray, "query channel"]]) -> float:
     """The geometric mean, over the tasks, of the mean squared error."""
     tasks = np.array([trial.task for trial in trials])
-    errors = np.array(
-        [
-            np.nanmean(np.nan_to_num(trial.truth - mean, nan=1e9) ** 2, where=~np.isnan(trial.truth))
-            for trial, mean in zip(trials, means, strict=True)
-        ]
-    )
+    misses = [(trial.truth - mean)[~np.isnan(trial.truth)] for trial, mean in zip(trials, means, strict=True)]
+    errors = np.nan_to_num([np.mean(each**2) for each in misses], nan=np.inf)
     return float(np.exp(np.mean([np.log(errors[tasks == task].mean() + EXACT) for task in np.unique(tasks)])))
 
 

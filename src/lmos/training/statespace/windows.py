@@ -108,7 +108,9 @@ class Cutter:
         rows = min(total, int(total * 1.3 * length / (rate * readings + 1)) + 2)
         first = np.clip(self.rng.integers(-rows // 4, total - rows + rows // 4 + 1), 0, total - rows)
         part = series.rows(slice(first, first + rows))
-        part = part.keeping(self.rng.random(part.values.shape) < rate)
+        # A channel that is seldom read is thinned less.
+        counts = np.count_nonzero(~np.isnan(part.values), axis=0)
+        part = part.keeping(self.rng.random(part.values.shape) < rate * np.maximum(1, counts.mean() / (counts + 1)))
         # Only a linear system with no inputs gets from the clock's start to a later row in one exact step.
         steps = self._route(part, led=first == 0 or (self.spacing is None and not series.inputs.size))
         spare = len(steps.times) - length
