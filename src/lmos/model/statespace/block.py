@@ -127,7 +127,8 @@ class Block(eqx.Module):
         count = len(query.times) // TEMPLATE_QUERIES + 1
         slices = list(map(Query, np.array_split(query.times, count), np.array_split(query.clock, count)))
         parts = self._predictions(self.posteriors([series] * count, slices), slices)
-        return Prediction(*map(np.concatenate, zip(*((p.mean, p.variance, p.noise) for p in parts), strict=True)))
+        mean, variance, noise = np.hstack([[part.mean, part.variance, part.noise] for part in parts])
+        return Prediction(mean, variance, noise)
 
     def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query], retry: bool) -> list[Prediction]:
         """A filter that starts in the wrong place may never find the state. That shows, as readings that the linear
