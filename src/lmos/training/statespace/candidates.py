@@ -11,7 +11,7 @@ from lmos.model.statespace.block import STARTS, STENCIL, Block
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.mixture import CLOCK_WAVES
 from lmos.model.statespace.spec import BlockSpec, GatedSpec, Shape
-from lmos.series import Layout, Query, Series
+from lmos.series import DAY, Layout, Query, Series
 from lmos.training.loop import Budget, keep_best
 from lmos.training.settings import Settings
 from lmos.training.statespace.curves import draw_curves
@@ -19,7 +19,7 @@ from lmos.training.statespace.likelihood import Likelihood
 from lmos.training.statespace.sampling import count_readings
 from lmos.training.statespace.scoring import STEPS, Scoring
 from lmos.training.statespace.sketch import Sketch, sketch
-from lmos.training.statespace.spectrum import Survey, survey
+from lmos.training.statespace.spectrum import Survey, survey, with_daily_harmonics
 from lmos.training.statespace.starts import gated_prior, linear_prior, local_planes
 from lmos.training.statespace.windows import Cutter, Place, Windows
 
@@ -118,6 +118,14 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
     most = 6 if layout.channels > 2 or layout.clock == "calendar" else 4
     modes = (problem.settings.latent_size or 0) // 2 or int(np.clip(readings // 20, 1, most))
     seen = survey(windows, layout.channels, max(modes, 3), problem.step)
+    if (
+        layout.clock == "calendar"
+        and seen.span > 7 * DAY
+        and readings >= FEW_READINGS
+        and not problem.settings.latent_size
+    ):
+        seen = with_daily_harmonics(seen, 3, min(12 // local_planes(layout.channels), int(DAY / problem.step / 3)))
+        modes = len(seen.rates)
     shape = problem.shape(modes + 2 * local_planes(layout.channels))
     block = Block.blank(BlockSpec(tuple(range(layout.channels)), layout.impulses, problem.clock, shape))
     ladder = sorted({0, 1, min(2, modes), modes}) if readings < FEW_READINGS else [modes]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Complex, Float
 
+from lmos.series import DAY
 from lmos.training.statespace.windows import Windows
 
 FREQUENCIES = 400
@@ -55,6 +56,13 @@ def survey(windows: Windows, channels: int, peaks: int, step: float) -> Survey:
     gap = float(np.quantile([t[-1] / (len(t) - 1) for t, _ in usable], 0.15))
     rates, shares = _pursue(usable, np.geomspace(2 / span, max(np.pi / step, 4 / span), FREQUENCIES), peaks)
     return Survey(rates, shares, curve, offset, between, within, rough, gap, span)
+
+
+def with_daily_harmonics(seen: Survey, peaks: int, count: int) -> Survey:
+    """The strongest peaks, and then harmonics of the day. Their planes let the day's shape drift with the season."""
+    harmonics = np.arange(1, count + 1)
+    rates = np.concatenate([seen.rates[:peaks], (2j * np.pi * harmonics - 0.05) / DAY])
+    return seen._replace(rates=rates, shares=np.concatenate([seen.shares[:peaks], 0.05 / harmonics]))
 
 
 def _mean_curve(waves: np.ndarray, values: np.ndarray, mask: np.ndarray) -> np.ndarray:
