@@ -11,7 +11,7 @@ from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace import fitting
+from lmos.training.statespace import fitting, growth
 from lmos.training.statespace.fitting import fit
 
 TIMES = np.linspace(0, 20, 81)
@@ -103,3 +103,29 @@ def test_channels_that_move_together_share_a_block_and_come_back_in_order(monkey
 def test_settings_of_the_paper_preset_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         fit(thinned(spirals(1, 0), 1, 0), Layout(2), replace(Settings(), **settings), Budget(), seed=0)
+
+
+def test_a_handful_of_readings_gives_modest_answers_and_wide_intervals():
+    times = np.array([0.0, 1.0])
+    series = [Series(times, times, np.array([[-1.0], [1.0]]), np.zeros((2, 0)))]
+    mean, variance = answers(fit(series, Layout(1), Settings(), Budget(), seed=0), series, np.array([-1, 0.5, 30]))
+    assert np.abs(mean).max() < 2
+    assert variance.min() > 0.1
+
+
+def test_a_dose_and_not_the_shared_clock_explains_the_response(monkeypatch):
+    monkeypatch.setattr(growth, "gated_candidates", lambda *_, **__: ())
+    rng = np.random.default_rng(0)
+
+    def response(dose, times):
+        return dose * (np.exp(-0.15 * times) - np.exp(-1.2 * times))
+
+    def dosed(dose, readings):
+        times = np.r_[0, np.sort(rng.uniform(0.3, 24, readings))]
+        values = np.where(times > 0, response(dose, times) + 0.03 * rng.normal(size=len(times)), np.nan)
+        return Series(times, times, values[:, None], dose * (times == 0)[:, None])
+
+    series = [dosed(dose, 8) for dose in [1.0, 2.0] * 6]
+    model = fit(series, Layout(1, 1, (0,), "shared"), Settings(), Budget(), seed=0)
+    mean, _ = answers(model, [dosed(3.0, 0)], TIMES[4:])
+    assert rmse(mean[0, :, 0] - response(3.0, TIMES[4:])) < 0.1

@@ -21,13 +21,14 @@ from lmos.training.statespace.scoring import STEPS, Scoring
 from lmos.training.statespace.sketch import Sketch, sketch
 from lmos.training.statespace.spectrum import Survey, survey, with_daily_harmonics
 from lmos.training.statespace.starts import gated_prior, linear_prior, local_planes
+from lmos.training.statespace.trials import LEAST_HELD_FROM
 from lmos.training.statespace.windows import Cutter, Place, Windows
 
 logger = logging.getLogger("lmos")
 
 KNOTS_PER_CYCLE = 18
 CURVE_TIMES = 192
-FEW_READINGS = 2500
+FEWEST_READINGS, FEW_READINGS = 7, 2500
 LARGER_READINGS = 500
 """Fewer cannot pin down the experts of two planes."""
 CLOSED = 0.03
@@ -117,7 +118,9 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
     layout, readings, (windows, _) = problem.layout, count_readings(series), problem.windows(series)
     most = 6 if layout.channels > 2 or layout.clock == "calendar" else 4
     modes = (problem.settings.latent_size or 0) // 2 or int(np.clip(readings // 20, 1, most))
-    seen = survey(windows, layout.channels, max(modes, 3), problem.step)
+    # A mean curve that starts with the usual response leaves the inputs nothing to explain, and they never recover.
+    flat = layout.inputs > 0 and layout.clock == "shared"
+    seen = survey(windows, layout.channels, max(modes, 3), problem.step, flat=flat)
     if (
         layout.clock == "calendar"
         and seen.span > 7 * DAY
@@ -128,6 +131,10 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
         modes = len(seen.rates)
     shape = problem.shape(modes + 2 * local_planes(layout.channels))
     block = Block.blank(BlockSpec(tuple(range(layout.channels)), layout.impulses, problem.clock, shape))
+    if readings < min(FEWEST_READINGS * layout.channels, LEAST_HELD_FROM):
+        # Any model can pass through a handful of readings, and would be sure of it. The prior answers for them.
+        scoring = Scoring(linear_prior(shape, problem.clock, seen, 0, problem.rng), Likelihood.of(windows), problem.rng)
+        return Candidate(problem, seen, scoring, replace(block, linear=scoring.system))
     ladder = sorted({0, 1, min(2, modes), modes}) if readings < FEW_READINGS else [modes]
     tried: list[tuple[float, Candidate]] = []
     for peaks in ladder:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 
 from lmos.series import DAY
 from lmos.training.statespace.windows import Windows
@@ -30,9 +30,12 @@ class Survey(NamedTuple):
     """The usual time from a channel's reading to its next."""
     span: float
     """Of the longer windows."""
+    kicks: Bool[np.ndarray, " input"]
+    """Which inputs act as impulses."""
 
 
-def survey(windows: Windows, channels: int, peaks: int, step: float) -> Survey:
+def survey(windows: Windows, channels: int, peaks: int, step: float, *, flat: bool) -> Survey:
+    """With `flat`, the mean curves are taken to be zero."""
     steps = windows.steps
     times, values = np.cumsum(steps.elapsed, 1), steps.values[..., 0].copy()
     masks = [(windows.weight > 0) & (steps.channel == channel) for channel in range(channels)]
@@ -40,7 +43,7 @@ def survey(windows: Windows, channels: int, peaks: int, step: float) -> Survey:
     for channel, mask in enumerate(masks):
         if mask.any():
             offset[channel] = values[mask].mean()
-            curve[channel] = _mean_curve(steps.waves, values - offset[channel], mask)
+            curve[channel] = 0 if flat else _mean_curve(steps.waves, values - offset[channel], mask)
             values[mask] -= offset[channel] + steps.waves[mask] @ curve[channel]
 
     # A lane is one channel of one window.
@@ -55,7 +58,7 @@ def survey(windows: Windows, channels: int, peaks: int, step: float) -> Survey:
     span = float(np.quantile([t[-1] for t, _ in usable], 0.9))
     gap = float(np.quantile([t[-1] / (len(t) - 1) for t, _ in usable], 0.15))
     rates, shares = _pursue(usable, np.geomspace(2 / span, max(np.pi / step, 4 / span), FREQUENCIES), peaks)
-    return Survey(rates, shares, curve, offset, between, within, rough, gap, span)
+    return Survey(rates, shares, curve, offset, between, within, rough, gap, span, steps.impulses.any((0, 1)))
 
 
 def with_daily_harmonics(seen: Survey, peaks: int, count: int) -> Survey:

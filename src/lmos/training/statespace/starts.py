@@ -102,7 +102,8 @@ def _planes(
 ) -> Weights:
     """Each plane's rows share a width, so the evidence can switch the plane off. A row given as zero stays so."""
     speed, latent = np.abs(rates) + 1 / seen.span, 2 * shape.planes
-    drive, spread = np.tile(speed, 2)[:, None], np.hypot(seen.within, seen.between)
+    # A held input adds to a plane's speed, and an impulse to its state.
+    drive, spread = np.where(seen.kicks, 4, np.tile(speed, 2)[:, None]), np.hypot(seen.within, seen.between)
     level = np.arange(shape.planes) >= shape.planes - local_planes(shape.channels)
     row_width = np.where(level, spread[:, None], seen.within[:, None]) * (rows != 0)
     # The gated planes' rows are in no group: narrowing them would only blow up the state, and the filter with it.
@@ -131,10 +132,11 @@ def _curves(shape: Shape, clock: Clock, seen: Survey) -> Weights:
     width, octaves = 0.7 / np.maximum(harmonics, 1), np.floor(np.log2(harmonics) + 1e-6)
     size = np.hypot(seen.within, np.linalg.norm(seen.mean_curve, axis=1))[:, None]
     groups = [[f"mean {channel} {octave}" for octave in octaves] for channel in range(shape.channels)]
+    room = 0.02 if shape.inputs and clock.start is not None else 1
     # A spread that is free to follow the readings overfits them badly, so these two may only narrow.
     slow = 0.3 * width[: shape.slow_waves]
     return {
-        "decoder.mean_curve": Weight(0, size * width, groups, seen.mean_curve),
+        "decoder.mean_curve": Weight(0, room * size * width, groups, seen.mean_curve, widest=3 / room),
         "decoder.gain_curve": Weight(0, slow, "gain", widest=1),
         "volatility_curve": Weight(0, slow, "volatility", widest=1),
     }

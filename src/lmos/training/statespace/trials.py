@@ -10,6 +10,8 @@ from lmos.series import Prediction, Query, Series
 from lmos.training.statespace.sampling import count_readings
 
 HELD_SHARE = 0.15
+LEAST_HELD_FROM = 80
+"""With fewer readings than this, none can be spared."""
 MOST_HELD = 24
 LONGEST = 500
 """Rows in a held-out stretch."""
@@ -37,7 +39,7 @@ class Stretch(NamedTuple):
 
 def hold_out(series: Sequence[Series], rng: np.random.Generator) -> tuple[list[Series], list[Stretch]]:
     """The series to train on and the stretches to test on: whole series if there are enough, else parts of each."""
-    if count_readings(series) < 80:
+    if count_readings(series) < LEAST_HELD_FROM:
         return list(series), []
     if len(series) >= 8 and np.median([len(each.times) for each in series]) <= 2 * LONGEST:
         count = int(np.clip(round(HELD_SHARE * len(series)), 2, MOST_HELD))

@@ -18,6 +18,8 @@ OVERLAP = 2.5
 """How many times the windows may cover a long series, each time with other masks."""
 DENSE = 40
 """Readings of each channel, from which a window can spare some as targets."""
+FREE_RUN = 16
+"""Readings, from which a driven window runs free. With fewer, each is far enough from the last."""
 TARGET_WEIGHT = 0.3
 """Of a reading that is scored but not taken in. The errors at such readings move together, so each says less."""
 
@@ -78,6 +80,7 @@ class Cutter:
             steps.taken * np.minimum(1, [sources[index].readings for index in chosen] / np.maximum(uses, 1))[:, None]
         )
         driven = ((steps.held != steps.held[:, :1]) | (steps.impulses != 0)).any((1, 2))[:, None]
+        driven &= steps.taken.sum(1, keepdims=True) >= FREE_RUN
         targets = self._targets(steps, driven)
         windows = Windows(
             steps=steps._replace(taken=steps.taken * ~targets),
