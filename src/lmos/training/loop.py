@@ -24,15 +24,21 @@ class Budget:
     """In seconds."""
     progress: Callable[[str, float], None] | None = None
     """Takes a label and the fraction done."""
-    _start: float = field(default_factory=lambda: time.monotonic(), kw_only=True, repr=False, compare=False)
+    clock: Callable[[], float] = field(default=lambda: time.monotonic(), kw_only=True, repr=False)
+    """`time.process_time` makes it a budget of processor time, which other work on the machine does not eat into."""
+    _start: float = field(default=math.nan, kw_only=True, repr=False, compare=False)
     _interrupt: Event = field(default_factory=Event, kw_only=True, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if math.isnan(self._start):
+            object.__setattr__(self, "_start", self.clock())
 
     @property
     def remaining(self) -> float:
         """Seconds left: infinite without a limit, and zero after Ctrl-C."""
         if self._interrupt.is_set():
             return 0.0
-        return math.inf if self.max_time is None else max(0.0, self._start + self.max_time - time.monotonic())
+        return math.inf if self.max_time is None else max(0.0, self._start + self.max_time - self.clock())
 
     @property
     def spent(self) -> bool:
@@ -48,7 +54,7 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         """A budget for one stage, which starts now and has `fraction` of the time left."""
         max_time = None if self.max_time is None else fraction * self.remaining
-        return Budget(max_time, self.progress, _interrupt=self._interrupt)
+        return Budget(max_time, self.progress, clock=self.clock, _interrupt=self._interrupt)
 
     def interrupt(self) -> None:
         self._interrupt.set()

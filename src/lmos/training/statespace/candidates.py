@@ -61,6 +61,7 @@ class Problem:
     effort: float
     """1 for a usual fit."""
     rng: np.random.Generator
+    spectral_start: bool = True
 
     def shape(self, planes: int, gated: int = 0) -> Shape:
         layout, experts, top_k = self.layout, self.settings.experts, self.settings.top_k
@@ -121,6 +122,9 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
     # A mean curve that starts with the usual response leaves the inputs nothing to explain, and they never recover.
     flat = layout.inputs > 0 and layout.clock == "shared"
     seen = survey(windows, layout.channels, max(modes, 3), problem.step, flat=flat)
+    if not problem.spectral_start:
+        frequencies = np.exp(problem.rng.uniform(*np.log([2 / seen.span, np.pi / problem.step]), len(seen.rates)))
+        seen = seen._replace(rates=(1j - 0.1) * frequencies)
     if (
         layout.clock == "calendar"
         and seen.span > 7 * DAY

@@ -20,7 +20,16 @@ USUAL_SECONDS = 40.0
 """A `max_time` beyond this buys more windows and more passes over them."""
 
 
-def fit(series: Sequence[Series], layout: Layout, settings: Settings, budget: Budget, *, seed: int) -> StateSpaceModel:
+def fit(
+    series: Sequence[Series],
+    layout: Layout,
+    settings: Settings,
+    budget: Budget,
+    *,
+    seed: int,
+    spectral_start: bool = True,
+) -> StateSpaceModel:
+    """Without `spectral_start`, an ablation, the rates start at random."""
     settings = _checked(settings)
     if settings.use_clock is False:
         layout = replace(layout, clock="none")
@@ -32,7 +41,9 @@ def fit(series: Sequence[Series], layout: Layout, settings: Settings, budget: Bu
         for number, channels in enumerate(groups):
             own = [each.channels(channels) for each in series]
             share, rng = budget.share(1 / (len(groups) - number)), np.random.default_rng([seed, number])
-            block = grow_block(own, replace(layout, channels=len(channels)), settings, effort, share, rng)
+            block = grow_block(
+                own, replace(layout, channels=len(channels)), settings, effort, share, rng, spectral_start
+            )
             blocks.append(replace(block, spec=replace(block.spec, channels=channels)))
     return StateSpaceModel(StateSpaceSpec(tuple(block.spec for block in blocks)), blocks=blocks)
 

@@ -46,10 +46,11 @@ def grow_block(
     effort: float,
     budget: Budget,
     rng: np.random.Generator,
+    spectral_start: bool,
 ) -> Block:
     tolerance = spike_tolerance(series)
     series = [without_spikes(each, tolerance) for each in series]
-    problem = Problem(layout, settings, *choose_clock(series, layout), finest_step(series), effort, rng)
+    problem = Problem(layout, settings, *choose_clock(series, layout), finest_step(series), effort, rng, spectral_start)
     stages = ((block, -number) for number, block in enumerate(_stages(problem, series, budget)))
     block = keep_best(stages, replace(budget, progress=None)).best
     logger.info("Model: %s.", _describe(block))

@@ -1,0 +1,1 @@
+"""The methods that lmos is compared with, behind one fit/predict interface."""
