@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from lmos import FitError, InputError, __version__
+from lmos.cli.bench import bench
 from lmos.cli.check import check
 from lmos.cli.demo import demo
 from lmos.cli.evaluate import evaluate
@@ -27,6 +28,7 @@ app = typer.Typer(
 )
 for command in (demo, check, fit, impute, predict, forecast, evaluate, explain):
     app.command()(with_option_groups(command))
+app.add_typer(bench, name="bench")
 
 
 def _print_version(asked: bool) -> None:
