@@ -1,0 +1,43 @@
+"""Held-out series, on which equations are judged by their predictions."""
+
+from itertools import product
+
+import numpy as np
+
+from lmos.baselines.base import TASKS, Predictor, Task, Values
+
+HELD_OUT, SERIES = 0.15, 16
+DENSITIES = (0.1, 0.5)
+"""The shares of the grid that are shown, where the series have that many readings."""
+FLOOR = 1e-4
+"""An error under this is as good as exact."""
+
+
+def split(values: Values, rng: np.random.Generator) -> tuple[Values, Values]:
+    """Training and validation series. Up to three series must serve as both."""
+    shuffled, held = rng.permutation(values), min(round(HELD_OUT * len(values)), SERIES)
+    return shuffled[held:], shuffled[:held] if held else shuffled
+
+
+class Validation:
+    """Both tasks at each density, under fixed masks."""
+
+    def __init__(self, values: Values, rng: np.random.Generator) -> None:
+        self.truth = np.resize(values, (SERIES, *values.shape[1:]))
+        cells = [self._pose(task, density, rng) for task, density in product(TASKS, DENSITIES)]
+        self.shown, self.scored = map(np.stack, zip(*cells, strict=True))
+
+    def score(self, predictor: Predictor) -> float:
+        """The mean log error, so that easy cells count as much as hard ones."""
+        predicted = predictor(np.concatenate(self.shown), "fill").reshape(self.shown.shape)
+        errors = np.where(self.scored, predicted - self.truth, 0) ** 2
+        return float(np.log(FLOOR + errors.sum((1, 2, 3)) / np.maximum(self.scored.sum((1, 2, 3)), 1)).mean())
+
+    def _pose(self, task: Task, density: float, rng: np.random.Generator) -> tuple[Values, np.ndarray]:
+        measured, half = ~np.isnan(self.truth), self.truth.shape[1] // 2
+        share = density / max(measured.mean(), 1e-9)
+        # To fill, some readings must be left to score.
+        shown = rng.random((*measured.shape[:2], 1)) < (min(share, 0.75) if task == "fill" else share)
+        if task == "forecast":
+            shown[:, half:], measured[:, :half] = False, False
+        return np.where(shown, self.truth, np.nan), measured & ~shown
