@@ -1,0 +1,51 @@
+"""What the figures need of a fit beyond its error. It goes into the results as JSON, so they redraw without a fit."""
+
+import json
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from lmos.baselines.base import Values
+from lmos.bench.protocol import Question
+
+PATHS = 3
+"""How many test series' latent paths are kept."""
+
+
+def curve(predictor: Any, question: Question, answer: Values) -> str:
+    """The first test series as answered, for Fig. 6."""
+    return _text(curve=answer[0])
+
+
+def paper_curves(predictor: Any, question: Question, answer: Values) -> str:
+    """Also the paper preset's latent paths, for Fig. 2."""
+    return _text(curve=answer[0], latent=principal_plane(predictor.latent(question.given[:PATHS])))
+
+
+def latent_ode_curves(predictor: Any, question: Question, answer: Values) -> str:
+    from lmos.baselines.neural.network import Question as Posed
+
+    network, given = predictor.network, question.given[:PATHS]
+    shown = network.prepare(Posed(given, np.full(len(given), given.shape[1])))
+    starts = [network.encoder(type(shown)(*own)).mean for own in zip(*shown, strict=True)]
+    paths = np.stack([network.path(start, given.shape[1]) for start in starts])
+    return _text(curve=answer[0], latent=principal_plane(paths))
+
+
+def gates(predictor: Any, question: Question, answer: Values) -> str:
+    """The paper preset's mean weight on each expert, for Section 4.1."""
+    return _text(**predictor.gates(question.given))
+
+
+def principal_plane(paths: Float[np.ndarray, "series time latent"]) -> Float[np.ndarray, "series time 2"]:
+    """The states' first two principal components, scaled together into [-1, 1]."""
+    centred = paths - paths.mean(axis=(0, 1))
+    plane = centred @ np.linalg.svd(np.concatenate(centred), full_matrices=False).Vh[:2].T
+    return plane / (np.abs(plane).max() or 1)
+
+
+def _text(**arrays: Any) -> str:
+    return json.dumps({name: np.asarray(each, float).round(3).tolist() for name, each in arrays.items()}).replace(
+        " ", ""
+    )

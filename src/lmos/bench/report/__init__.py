@@ -1,0 +1,1 @@
+"""Tables, figures and a page, drawn from the CSV files of a folder of results."""
