@@ -10,13 +10,14 @@ import numpy as np
 from lmos.baselines.base import Readings
 from lmos.baselines.symbolic.evidence import Evidence, Field
 from lmos.baselines.symbolic.integration import Integrator
-from lmos.baselines.symbolic.states import Motion
+from lmos.baselines.symbolic.smoothing import smooth
+from lmos.baselines.symbolic.states import Motion, delays
 from lmos.baselines.symbolic.symmetry import learn_symmetry
 from lmos.baselines.symbolic.validation import Validation, split
 from lmos.errors import InputError
 from lmos.training.loop import Budget, keep_best
 
-SLACKS = (0.25, 1.0, 16.0, 64.0)
+SLACKS = (0.5, 8.0, 0.125, 32.0)
 """Tried on the best equation, beside the default."""
 
 Search = Callable[[Evidence, np.random.Generator], Iterable[Field]]
@@ -28,17 +29,23 @@ def discover(search: Search, train: Readings, budget: Budget, *, seed: int, pati
         raise InputError(f"Derivatives need series of at least 3 times, but these have {len(train.time)}.")
     rng = np.random.default_rng(seed)
     values, held_out = split(train.values, rng)
-    motion, validation = Motion.of(values, rng), Validation(held_out, rng)
-    symmetry = learn_symmetry(motion, budget.share(0.4), rng)
-    evidence = Evidence.of(motion.points, motion.rates, *symmetry.linearise(motion.states))
+    curves, validation = smooth(values, rng), Validation(held_out, rng)
+    motions = [Motion.of(curves, delay, rng) for delay in delays(curves.mean)]
 
     def scored(candidates: Iterable[Integrator]) -> Iterator[tuple[Integrator, float]]:
         return ((candidate, validation.score(candidate)) for candidate in candidates)
 
-    equations = (Integrator(field, motion) for field in search(evidence, rng))
-    found = keep_best(scored(equations), budget.share(0.9), label="equations", patience=patience, tolerance=0.01)
-    variants = scored(replace(found.best, slack=slack) for slack in SLACKS)
-    return keep_best(chain([(found.best, found.score)], variants), budget, label="process noise").best
+    def best_in(motion: Motion, stage: Budget) -> tuple[Integrator, float]:
+        symmetry = learn_symmetry(motion, stage.share(0.4), rng)
+        evidence = Evidence.of(motion.points, motion.rates, *symmetry.linearise(motion.states))
+        equations = scored(Integrator(field, motion) for field in search(evidence, rng))
+        found = keep_best(equations, stage.share(0.9), label="equations", patience=patience, tolerance=0.01)
+        variants = scored(replace(found.best, slack=slack) for slack in SLACKS)
+        tuned = keep_best(chain([(found.best, found.score)], variants), stage, label="process noise")
+        return tuned.best, tuned.score
+
+    bests = (best_in(motion, budget.share(1 / (len(motions) - done))) for done, motion in enumerate(motions))
+    return keep_best(bests, budget, label="coordinates").best
 
 
 @contextmanager

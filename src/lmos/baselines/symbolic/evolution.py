@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
-from operator import attrgetter
 from threading import Lock
 
 import numpy as np
@@ -13,14 +12,13 @@ from deap import gp
 
 from lmos.baselines.symbolic.evidence import Evidence
 from lmos.baselines.symbolic.expressions import System, Tree, constant, grammar
-from lmos.baselines.symbolic.fitness import Fitness, Individual
+from lmos.baselines.symbolic.fitness import Fitness, Individual, by_cost
 
 SAMPLES = 1024
 TOURNAMENT = 4
 GENERATIONS = 5
 """In an epoch, after which an island offers its champion and passes it to the next."""
 
-_by_cost = attrgetter("cost")
 _global_random = Lock()
 
 
@@ -43,14 +41,14 @@ class Island:
         self.members: list[Individual] = []
 
     def epoch(self, migrant: Sequence[Tree]) -> tuple[Tree, ...]:
-        """The best system after some generations. The first of them descends from the migrant alone."""
+        """The best system, some generations after the migrant has joined. An empty island descends from it alone."""
         self.members.append(self.fitness.assess(migrant))
         for _ in range(GENERATIONS):
-            self.members = [min(self.members, key=_by_cost), *(self._child() for _ in range(self.population - 1))]
-        return min(self.members, key=_by_cost).trees
+            self.members = [min(self.members, key=by_cost), *(self._child() for _ in range(self.population - 1))]
+        return min(self.members, key=by_cost).trees
 
     def _select(self) -> Individual:
-        return min(random.choices(self.members, k=TOURNAMENT), key=_by_cost)
+        return min(random.choices(self.members, k=TOURNAMENT), key=by_cost)
 
     def _child(self) -> Individual:
         """One component is varied, sometimes after whole components are exchanged with a mate."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ PARSIMONY = 0.0016
 EXACT = 1e-6
 """A loss under this is not worth another node."""
 TUNING_STEPS = 3
+
+by_cost = attrgetter("cost")
 
 
 class Individual(NamedTuple):
@@ -39,18 +42,15 @@ class Fitness:
 
     def graft(self, parent: Individual, component: int, tree: Tree) -> Individual:
         """Put a tree in place of one component, and tune its constants by Gauss-Newton steps while they help."""
-        best = None
+        best = parent._replace(cost=math.inf)
         for _ in range(1 + TUNING_STEPS):
             trees, outputs, rows = list(parent.trees), parent.outputs.copy(), differentiate(tree, self._variables)
             trees[component], outputs[..., component] = tree, rows[0]
             child, errors, defect = self._individual(trees, outputs)
-            if best is not None and child.cost > best.cost - PARSIMONY / 10:
-                return min(best, child, key=lambda each: each.cost)
-            best = child
-            if len(rows) == 1 or child.cost == math.inf:
-                break
-            tree = shifted(tree, self._step(component, rows[1:], errors[:, component], defect))
-        return child
+            if len(rows) == 1 or child.cost >= best.cost - PARSIMONY / 10:
+                return min(best, child, key=by_cost)
+            best, tree = child, shifted(tree, self._step(component, rows[1:], errors[:, component], defect))
+        return best
 
     def _individual(self, trees: Sequence[Tree], outputs: np.ndarray) -> tuple[Individual, np.ndarray, np.ndarray]:
         errors, defect = outputs[0] - self.evidence.rates, self.evidence.defect(outputs).ravel()
@@ -63,7 +63,8 @@ class Fitness:
         curvature = of_errors @ of_errors.T + self.weight * (of_defect @ of_defect.T)
         gradient = of_errors @ errors + self.weight * (of_defect @ defect)
         # Trees often hold redundant constants, so the curvature is singular without damping.
-        return np.nan_to_num(-np.linalg.solve(curvature + np.diag(1e-6 * curvature.diagonal() + 1e-9), gradient))
+        step = -np.linalg.solve(curvature + np.diag(1e-6 * curvature.diagonal() + 1e-9), gradient)
+        return np.where(np.isfinite(step), step, 0)
 
     @cached_property
     def _variables(self) -> Float[np.ndarray, "variable 2 sample"]:

@@ -14,7 +14,7 @@ from scipy.linalg import cholesky, solve_triangular
 from lmos.baselines.symbolic.evidence import Evidence
 from lmos.baselines.symbolic.states import Points, States
 
-RIDGE = 1e-8
+LEAST_RIDGE = 1e-8
 MOST_UNKNOWNS = 800
 """A library with more is left out, unless it is linear. Ten channels get up to degree 2."""
 
@@ -59,13 +59,18 @@ class Regression:
         terms, (count, size) = _evaluate(monomials, evidence.points), evidence.rates.shape
         defects = np.concatenate([evidence.term_defects(component, terms) for component in range(size)])
         self.monomials = monomials
-        self.data = np.kron(np.eye(size), terms[:, 0] @ terms[:, 0].T / count + RIDGE * np.eye(len(terms)))
+        self.data = np.kron(np.eye(size), terms[:, 0] @ terms[:, 0].T / count)
         self.penalty = defects @ defects.T / count
         self.target = (terms[:, 0] @ evidence.rates / count).T.ravel()
 
     def solve(self, threshold: float, weight: float) -> Polynomial:
-        """By sequentially thresholded least squares, on a square system with the same normal equations."""
-        root = cholesky(self.data + weight * self.penalty)
+        """By sequentially thresholded least squares, on a square system with the same normal equations.
+
+        The ridge grows with the threshold. Channels that move together would otherwise get huge coefficients of
+        opposite signs, which no threshold removes.
+        """
+        ridge = max(threshold**2, LEAST_RIDGE) * np.eye(len(self.target))
+        root = cholesky(self.data + weight * self.penalty + ridge)
         target = solve_triangular(root, self.target, trans="T")
         optimiser = STLSQ(threshold, alpha=0.0, initial_guess=solve_triangular(root, target)[None], unbias=False)
         with warnings.catch_warnings():

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy.interpolate import make_interp_spline
 
 from lmos.baselines.base import Values
-from lmos.baselines.symbolic.smoothing import smooth
+from lmos.baselines.symbolic.smoothing import Curves
 
 MOST_SAMPLES = 4096
 CLEAR = 0.02
@@ -29,12 +29,11 @@ class Motion:
     step: np.ndarray
 
     @classmethod
-    def of(cls, values: Values, rng: np.random.Generator) -> "Motion":
-        """One channel gets a delayed copy as a second coordinate, since a scalar equation cannot oscillate."""
-        paths, variance, noise = smooth(values, rng)
-        delay = _delay(paths) if values.shape[2] == 1 else 0
+    def of(cls, curves: Curves, delay: int, rng: np.random.Generator) -> "Motion":
+        """With a delay, the channels are followed by their values that many steps earlier."""
+        paths, variance, noise = curves
         if delay:
-            earlier = np.maximum(np.arange(values.shape[1]) - delay, 0)
+            earlier = np.maximum(np.arange(paths.shape[1]) - delay, 0)
             paths, variance = (np.concatenate([each, each[:, earlier]], axis=2) for each in (paths, variance))
         # Far from any reading a curve relaxes to the mean, which is no motion of the system.
         doubt = variance.mean(2)[:, delay:-1]
@@ -70,8 +69,14 @@ class Motion:
         return spline(steps, nu=1)[self.series, self.step] / self.pace
 
 
-def _delay(paths: Values) -> int:
-    """The first lag at which the correlation is under 0.8, so that the copy is news, within a twelfth of the span."""
-    longest = max(1, paths.shape[1] // 12)
-    limit = 2 * (1 - 0.8) * paths.var()
-    return next((lag for lag in range(1, longest) if np.mean((paths[:, lag:] - paths[:, :-lag]) ** 2) > limit), longest)
+def delays(paths: Values) -> list[int]:
+    """Those worth trying. Only a lone channel gets one, since a scalar equation cannot oscillate.
+
+    One step makes the equation of second order. The other is the first lag at which the correlation is under 0.8, but
+    at most a twelfth of the span, since the times before it give no samples.
+    """
+    if paths.shape[2] > 1:
+        return [0]
+    longest, limit = max(1, paths.shape[1] // 12), 2 * (1 - 0.8) * paths.var()
+    apart = (lag for lag in range(1, longest) if np.mean((paths[:, lag:] - paths[:, :-lag]) ** 2) > limit)
+    return sorted({1, next(apart, longest)})

@@ -13,7 +13,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from lmos.baselines.symbolic.states import Motion, States
+from lmos.baselines.symbolic.states import MOST_SAMPLES, Motion, States
 from lmos.model.perceptron import Perceptron
 from lmos.training.loop import Budget
 
@@ -63,9 +63,9 @@ class Symmetry(eqx.Module):
         return jax.jvp(self.decode, (z,), (self.generator @ z,))[1]
 
     def linearise(self, states: States) -> tuple[States, Float[np.ndarray, "sample state state"]]:
-        """The field and its Jacobian."""
-        field, jacobian = _linearise(self, states.astype(np.float32))
-        return np.asarray(field, float), np.asarray(jacobian, float)
+        """The field and its Jacobian at a motion's samples, which are padded so that one program serves any number."""
+        field, jacobian = _linearise(self, np.resize(states.astype(np.float32), (MOST_SAMPLES, states.shape[1])))
+        return np.asarray(field, float)[: len(states)], np.asarray(jacobian, float)[: len(states)]
 
 
 class Players(NamedTuple):

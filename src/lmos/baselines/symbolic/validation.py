@@ -6,7 +6,7 @@ import numpy as np
 
 from lmos.baselines.base import TASKS, Predictor, Task, Values
 
-HELD_OUT, SERIES = 0.15, 16
+HELD_OUT, SERIES = 0.2, 16
 DENSITIES = (0.1, 0.5)
 """The shares of the grid that are shown, where the series have that many readings."""
 FLOOR = 1e-4
@@ -14,7 +14,7 @@ FLOOR = 1e-4
 
 
 def split(values: Values, rng: np.random.Generator) -> tuple[Values, Values]:
-    """Training and validation series. Up to three series must serve as both."""
+    """Training and validation series. One or two series must serve as both."""
     shuffled, held = rng.permutation(values), min(round(HELD_OUT * len(values)), SERIES)
     return shuffled[held:], shuffled[:held] if held else shuffled
 
@@ -34,10 +34,13 @@ class Validation:
         return float(np.log(FLOOR + errors.sum((1, 2, 3)) / np.maximum(self.scored.sum((1, 2, 3)), 1)).mean())
 
     def _pose(self, task: Task, density: float, rng: np.random.Generator) -> tuple[Values, np.ndarray]:
-        measured, half = ~np.isnan(self.truth), self.truth.shape[1] // 2
-        share = density / max(measured.mean(), 1e-9)
-        # To fill, some readings must be left to score.
-        shown = rng.random((*measured.shape[:2], 1)) < (min(share, 0.75) if task == "fill" else share)
+        """The readings that are shown, and where the others are. A series shows two rows at least, if it has them."""
+        measured, steps = ~np.isnan(self.truth), self.truth.shape[1]
+        share, rows = density / max(measured.mean(), 1e-9), measured.any(2)
         if task == "forecast":
-            shown[:, half:], measured[:, :half] = False, False
+            rows[:, steps // 2 :], measured[:, : steps // 2] = False, False
+        else:
+            share = min(share, 0.75)  # Some readings must be left to score.
+        rank = (rng.random(rows.shape) - rows).argsort(1).argsort(1)
+        shown = (rows & (rank < np.maximum(share * rows.sum(1, keepdims=True), 2)))[..., None]
         return np.where(shown, self.truth, np.nan), measured & ~shown
