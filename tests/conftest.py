@@ -74,7 +74,10 @@ def fits(monkeypatch):
         model = Lines(LinesSpec(Shape(layout.channels, layout.inputs), layout.impulses), key=None)
         return eqx.tree_at(lambda lines: lines.gain, model, np.linalg.lstsq(inputs, np.nan_to_num(values))[0])
 
-    monkeypatch.setitem(PRESETS, "default", Preset(Lines, LinesSpec, fit))
+    def refit(model, series, layout, budget, *, seed):
+        return fit(series, layout, None, budget, seed=seed)
+
+    monkeypatch.setitem(PRESETS, "default", Preset(Lines, LinesSpec, fit, refit))
     return calls
 
 

@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,12 @@ from lmos.progress import Report, reporting
 from lmos.training.loop import Budget
 from lmos.training.presets import PRESETS, Fit, Preset, Result
 from lmos.training.settings import Settings
+
+# A command that only fills gaps should not wait for Gymnasium, the solver and SciPy's signal module to load.
+if TYPE_CHECKING:
+    from lmos.control.columns import Bounds, Score
+    from lmos.control.environment import LearnedEnv
+    from lmos.control.stream import Stream
 
 logger = logging.getLogger("lmos")
 
@@ -110,6 +116,30 @@ class LatentMoS:
         """
         schema, seen, model = self._train(self._preset().fit, data, t, u, max_time, progress)
         self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model, seen)
+        return self
+
+    def refit(
+        self,
+        data: Any,
+        *,
+        t: Any = None,
+        u: Any = None,
+        max_time: Duration | None = None,
+        progress: bool | Report = True,
+    ) -> Self:
+        """Go on training from the present weights, with the same columns, scales and sizes.
+
+        `data` should hold the earlier episodes too, since what it does not show may be forgotten.
+        """
+        fitted, panel = self._fitted(), self.schema_.read(self._table(data, t, u))
+        if len(np.unique(panel.rows.instants[panel.rows.measured])) < 2:
+            raise InputError("A refit needs readings at two times at least.")
+        with reporting(progress) as report:
+            budget, seed = Budget(time_limit(max_time), report), _seed(self.random_state)
+            model = PRESETS[fitted.preset].refit(
+                fitted.model, panel.training_series(), fitted.schema.layout, budget, seed=seed
+            )
+        self.fitted_ = replace(fitted, model=model, fingerprint=fingerprint(panel, fitted.fingerprint))
         return self
 
     def select_experts(
@@ -239,6 +269,83 @@ class LatentMoS:
         # The report works its parts out later, so it gets a copy that another `fit` will not change.
         evaluate = partial(copy(self)._evaluation, table, panel, folds, 90)
         return explaining.Report(self.model_, self.schema_, panel, evaluate)
+
+    def stream(self, data: Any = None, *, t: Any = None, u: Any = None) -> "Stream":
+        """A state estimate that takes rows one at a time. It starts from the rows of one series in `data`, if given."""
+        from lmos.control.stream import Stream, tracker_for
+
+        state = Stream(self.schema_, tracker_for(self.model_, self.schema_), self.model_)
+        return state if data is None else state.catch_up(self.schema_.read(self._table(data, t, u)))
+
+    def plan(
+        self,
+        state: "Stream",
+        target: Mapping[Label, Any] | None = None,
+        *,
+        cost: "Score | None" = None,
+        bounds: "Bounds | None" = None,
+        rates: Mapping[Label, float] | None = None,
+        weights: Mapping[Label, float] | None = None,
+        smoothing: float | None = None,
+        horizon: Duration | None = None,
+        every: Duration | None = None,
+        future: Any = None,
+    ) -> pd.DataFrame:
+        """The best inputs from the state's time on: a row for each step. Apply the first, update, and plan again.
+
+        Args:
+            state: From this model's `stream`.
+            target: By channel or input, a value or one for each step. Misses count in deviations of the training data.
+            cost: In place of `target` or beside it, `cost(channels, inputs)`. Both are dicts of NumPy arrays whose
+                last axis is the step, and it gives an array of that shape.
+            bounds: (low, high) by column. The inputs named are the ones steered, and their bounds are always kept.
+                A channel's bounds give way where they cannot be.
+            rates: The most that each input may change in a unit of time, which is a second wherever it is known.
+            weights: Of each target's squared miss. 1 if not given.
+            smoothing: The weight of the inputs' squared changes. More is calmer. 0.01, or 0 with `cost`.
+            horizon: 30 steps if not given.
+            every: The step. The usual one of the training data if not given.
+            future: Rows of the inputs that are not steered. Without them they hold.
+        """
+        from lmos.control import planner
+
+        if getattr(state, "model", None) is not self.model_:
+            raise InputError(
+                "`state` must come from this model's `stream`. After a fit, start a new one from the data."
+            )
+        goals: dict[str, Any] = {"target": target, "cost": cost, "weights": weights, "smoothing": smoothing}
+        return planner.plan(state, **goals, bounds=bounds, rates=rates, horizon=horizon, every=every, future=future)
+
+    def to_env(
+        self,
+        data: Any,
+        *,
+        reward: "Score",
+        every: Duration | None = None,
+        bounds: "Bounds | None" = None,
+        horizon: Duration | None = None,
+        noise: bool = True,
+        t: Any = None,
+        u: Any = None,
+    ) -> "LearnedEnv":
+        """The model as a Gymnasium environment. Each episode starts from the state at a random row of `data`.
+
+        An observation is the channels, and an action the steered inputs, in their own units. Other inputs go on as in
+        `data`.
+
+        Args:
+            reward: `reward(channels, inputs)`, of two dicts of numbers: an action, and the readings that follow it.
+            bounds: As in `plan`. An episode terminates when a channel leaves its bounds.
+            horizon: When an episode is truncated. 200 steps if not given.
+            noise: Whether the state and the readings get the noise that the model has learned.
+        """
+        from lmos.control.environment import LearnedEnv
+        from lmos.control.stream import tracker_for
+
+        tracker, panel = tracker_for(self.model_, self.schema_), self.schema_.read(self._table(data, t, u))
+        return LearnedEnv(
+            self.schema_, tracker, panel, reward=reward, bounds=bounds, every=every, horizon=horizon, noise=noise
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `lmos.load` opens. If writing fails, an older file at `path` stays whole."""

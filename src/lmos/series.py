@@ -6,6 +6,7 @@ seconds on a date axis.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -26,6 +27,10 @@ class Layout:
     clock: Literal["none", "shared", "calendar"] = "none"
     """What `Series.clock` holds: nothing of use, the time since a zero that the series share, or the local wall time
     in seconds since a Monday midnight."""
+
+    @cached_property
+    def impulse(self) -> Bool[np.ndarray, " input"]:
+        return np.isin(np.arange(self.inputs), self.impulses)
 
 
 @dataclass(frozen=True)

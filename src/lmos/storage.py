@@ -26,7 +26,8 @@ from lmos.errors import FitError, InputError
 from lmos.model.base import AbstractModel
 from lmos.training.presets import PRESETS
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no shocks, and reads as it is."""
 _CHECKSUM = re.compile(rb"lmos-sha256:([0-9a-f]{64})")
 _BLANK = "0" * 64
 _HEAD = 4096

@@ -33,7 +33,7 @@ class Panel:
     @cached_property
     def series(self) -> list[Series]:
         """One for each of `rows.ids`."""
-        rows, kept = self.rows, np.flatnonzero(self._kept)
+        rows, kept = self.rows, np.flatnonzero(self.kept)
         located = self._locate(rows.series[kept], rows.instants[kept])
         values, inputs, below = self.values[kept], self.inputs[kept], self.below[kept]
         parts = _slices(rows.series[kept], len(rows.ids))
@@ -77,7 +77,7 @@ class Panel:
         return Answer(mean, curve, noise, dof)
 
     @cached_property
-    def _kept(self) -> Bool[np.ndarray, " row"]:
+    def kept(self) -> Bool[np.ndarray, " row"]:
         """The rows that a model gets: those that say something or carry an impulse, and one at least of each series."""
         rows = self.rows
         kept = rows.informative | self.inputs[:, list(self.roles.impulses)].any(axis=1)
@@ -87,7 +87,7 @@ class Panel:
     @cached_property
     def _zeros(self) -> np.ndarray:
         """The instant of each series' first kept row."""
-        kept = np.flatnonzero(self._kept)
+        kept = np.flatnonzero(self.kept)
         return self.rows.instants[kept[np.searchsorted(kept, self.rows.starts)]]
 
     def _locate(self, series: np.ndarray, instants: np.ndarray) -> Query:

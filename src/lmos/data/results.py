@@ -11,6 +11,7 @@ from lmos.data.durations import number_in
 from lmos.data.frames import Label
 from lmos.data.options import several
 from lmos.data.panel import Answer, Panel, Predict
+from lmos.data.scaling import places
 from lmos.data.targets import Targets
 from lmos.errors import InputError
 
@@ -63,13 +64,12 @@ def imputed(frame: pd.DataFrame, panel: Panel, predict: Predict, bands: Bands, *
 
 
 def decode(panel: Panel, answer: Answer, bands: Bands) -> tuple[dict[Label, np.ndarray], dict[Label, np.ndarray]]:
+    """The channels' columns, and their bands'."""
     which, dofs = pd.factorize(answer.dof)
     quantiles = {level: stdtrit(dofs, 0.5 + level / 200)[which] for level in bands.levels}
     means: dict[Label, np.ndarray] = {}
     bounds: dict[Label, np.ndarray] = {}
-    start = 0
-    for label, scaling in zip(panel.roles.channels, panel.scalings, strict=True):
-        own = slice(start, start := start + scaling.width)
+    for label, scaling, own in zip(panel.roles.channels, panel.scalings, places(panel.scalings), strict=True):
         mean = answer.mean[:, own]
         deviation = np.sqrt(np.maximum(answer.variance[:, own] + bands.noise * answer.noise[:, own], 0))
         means[label] = scaling.decode(mean, deviation, 0.0)

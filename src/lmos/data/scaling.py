@@ -1,10 +1,14 @@
 """A column's values in the standard units that models work in, and a model's answers back in the column's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import block_diag
+from scipy.special import expit
 
 from lmos.data.codes import bulk
 
@@ -70,6 +74,9 @@ class Linear:
         """The value `quantile` deviations above the mean. Both arrays are shaped (row, width)."""
         return self.standard.decode(mean[:, 0] + quantile * deviation[:, 0])
 
+    def slopes(self, mean: Float[np.ndarray, " width"]) -> list[float]:
+        return [self.standard.scale]
+
 
 @dataclass(frozen=True)
 class Positive:
@@ -102,6 +109,9 @@ class Positive:
     ) -> Float[np.ndarray, " row"]:
         unbent = self.standard.decode(mean[:, 0] + quantile * deviation[:, 0])
         return self.knee * np.logaddexp(0, np.maximum(unbent / self.knee, -60))
+
+    def slopes(self, mean: Float[np.ndarray, " width"]) -> list[float]:
+        return [self.standard.scale * expit(self.standard.decode(mean[0]) / self.knee)]
 
 
 @dataclass(frozen=True)
@@ -146,6 +156,38 @@ class Angle:
         per_radian = self.period / (2 * np.pi)
         return (direction * per_radian + self.heading - self.start) % self.period + self.start + spread * per_radian
 
+    def slopes(self, mean: Float[np.ndarray, " width"]) -> list[float]:
+        cosine, sine = self.cosine.decode(mean[0]), self.sine.decode(mean[1])
+        per_square = self.period / (2 * np.pi) / max(cosine**2 + sine**2, 1e-24)
+        return [-sine * self.cosine.scale * per_square, cosine * self.sine.scale * per_square]
+
 
 Scaling = Linear | Positive | Angle
 """How one channel maps to `width` of a model's channels."""
+
+
+def places(scalings: Sequence[Scaling]) -> list[slice]:
+    """Where each channel lies among a model's."""
+    return [slice(*ends) for ends in pairwise(accumulate((each.width for each in scalings), initial=0))]
+
+
+def in_own_units(
+    scalings: Sequence[Scaling], values: Float[np.ndarray, "*row width"]
+) -> Float[np.ndarray, "*row channel"]:
+    flat = values.reshape(-1, values.shape[-1])
+    parts = zip(scalings, (flat[:, own] for own in places(scalings)), strict=True)
+    return np.stack([each.decode(part, 0 * part, 0.0) for each, part in parts], -1).reshape(*values.shape[:-1], -1)
+
+
+def extents(scalings: Sequence[Scaling], reach: float) -> Float[np.ndarray, "2 channel"]:
+    """The lowest and highest values in own units, of standard ones up to `reach`."""
+    ends = in_own_units(scalings, np.tile([[-reach], [reach]], places(scalings)[-1].stop))
+    for at, each in enumerate(scalings):
+        if isinstance(each, Angle):
+            ends[:, at] = each.start, each.start + each.period
+    return ends
+
+
+def slopes(scalings: Sequence[Scaling], values: Float[np.ndarray, " width"]) -> Float[np.ndarray, "channel width"]:
+    """The derivative of `in_own_units`."""
+    return block_diag(*(each.slopes(values[own]) for each, own in zip(scalings, places(scalings), strict=True)))

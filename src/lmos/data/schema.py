@@ -2,10 +2,12 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from lmos.data.clock import Clock
 from lmos.data.codes import Codes
@@ -21,7 +23,7 @@ from lmos.series import Layout
 
 logger = logging.getLogger("lmos")
 
-_WILDEST = 1e8
+WILDEST = 1e8
 """In standard units. Beyond this, float32 loses every other reading of the series."""
 
 
@@ -42,10 +44,16 @@ class Schema:
     replicates: bool
     """Whether any series repeated a time."""
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         width = sum(scaling.width for scaling in self.channels)
         return Layout(width, len(self.inputs), self.roles.impulses, self.clock.kind)
+
+    def standard_inputs(self, inputs: Float[np.ndarray, "*row input"]) -> Float[np.ndarray, "*row input"]:
+        return (inputs - [each.centre for each in self.inputs]) / [each.scale for each in self.inputs]
+
+    def own_inputs(self, inputs: Float[np.ndarray, "*row input"]) -> Float[np.ndarray, "*row input"]:
+        return inputs * [each.scale for each in self.inputs] + [each.centre for each in self.inputs]
 
     def read(self, data: Any, future: Any = None) -> Panel:
         """The series of a table that has this schema's columns, each converted without regard to the others."""
@@ -78,7 +86,7 @@ class Schema:
                 refuse(label, limits, "is a limit, which an angle cannot have")
             values += scaling.encode(column)
             below += [limits] * scaling.width
-            refuse(label, np.abs(values[-1]) > _WILDEST, wild)
+            refuse(label, np.abs(values[-1]) > WILDEST, wild)
         if limited := {
             label: int(count) for label, count in zip(roles.channels, rows.below.sum(axis=0), strict=True) if count
         }:
@@ -86,7 +94,7 @@ class Schema:
 
         inputs = in_force(rows, roles, self.clock, self.static).copy()
         for position, (label, standard) in enumerate(zip(roles.inputs, self.inputs, strict=True)):
-            refuse(label, np.abs(standard.encode(rows.inputs[:, position])) > _WILDEST, wild)
+            refuse(label, np.abs(standard.encode(rows.inputs[:, position])) > WILDEST, wild)
             inputs[:, position] = standard.encode(inputs[:, position])
         if (unset := np.isnan(inputs)).any():
             late = [label for label, lacking in zip(roles.inputs, unset.any(axis=0), strict=True) if lacking]

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from lmos.data.cells import times_of
+from lmos.data.clock import Clock
 from lmos.data.frames import as_frame, find, is_table, listed, require, with_index_columns
 from lmos.data.inputs import require_future
 from lmos.data.limits import check_result
@@ -89,16 +90,28 @@ def across(panel: Panel, every: Any) -> Targets:
 
 def ahead(panel: Panel, horizon: Any, every: Any) -> Targets:
     """Even steps after each series' last measurement, up to `horizon` after it. Without one, after its first row."""
-    rows, clock = panel.rows, panel.clock
-    span = clock.length(horizon, "horizon")
-    step = min(clock.step, span) if every is None else clock.length(every, "every")
-    count = np.floor(span / step + _SLACK)
-    if count < 1:
-        raise InputError(f"`every` is {every}, which is longer than the `horizon` of {horizon}. Shorten it.")
+    rows = panel.rows
     last = np.maximum.reduceat(np.where(rows.measured, np.arange(len(rows.series)), 0), rows.starts)
     starts = rows.instants[np.maximum(last, rows.starts)]
+    found = following(panel, starts, horizon, every)
     require_future(rows, panel.roles, starts)
+    return found
+
+
+def following(panel: Panel, starts: np.ndarray, horizon: Any, every: Any) -> Targets:
+    """Even steps after an instant of each series, up to `horizon` after it."""
+    step, count = steps_in(panel.clock, horizon, every)
     return _grid(panel, starts, np.full(len(starts), count), step, skip=1)
+
+
+def steps_in(clock: Clock, horizon: Any, every: Any, usual_count: int | None = None) -> tuple[float, float]:
+    """The length of a step, and how many fit in the horizon. With a `usual_count`, the horizon may be left out."""
+    span = np.inf if horizon is None and usual_count else clock.length(horizon, "horizon")
+    step = min(clock.step, span) if every is None else clock.length(every, "every")
+    count = usual_count if usual_count and horizon is None else np.floor(span / step + _SLACK)
+    if count < 1:
+        raise InputError(f"`every` is {every}, which is longer than the `horizon` of {horizon}. Shorten it.")
+    return step, count
 
 
 def _grid(panel: Panel, starts: np.ndarray, counts: np.ndarray, step: float, *, skip: int) -> Targets:

@@ -13,8 +13,9 @@ CHANCE = 0.02
 """Rounded readings on a shared clock may match this often by chance."""
 
 
-def fingerprint(panel: Panel) -> tuple[int, ...]:
-    return tuple(_hashes(panel)[:SIZE].tolist())
+def fingerprint(panel: Panel, earlier: tuple[int, ...] = ()) -> tuple[int, ...]:
+    """Of these readings and those of an `earlier` fingerprint together."""
+    return tuple(sorted({*_hashes(panel)[:SIZE].tolist(), *earlier})[:SIZE])
 
 
 def is_new(panel: Panel, trained: tuple[int, ...]) -> bool:

@@ -19,6 +19,7 @@ from lmos.training.selection import Selection, eliminate
 from lmos.training.settings import Settings
 
 RECIPE = Recipe()
+AGAIN = Recipe(steps=600, learning_rate=0.0015, warm_up_epochs=0, growth=0.0)
 
 
 def fit(series: Sequence[Series], layout: Layout, settings: Settings, budget: Budget, *, seed: int) -> PaperModel:
@@ -43,8 +44,17 @@ def train(
     spec: PaperSpec, series: Sequence[Series], recipe: Recipe, budget: Budget, *, seed: int
 ) -> tuple[PaperModel, float]:
     """The best checkpoint with its intervals, and its held-out MSE. The seed alone picks the held-out readings."""
-    data_rng, descent_rng = np.random.default_rng(seed).spawn(2)
-    model = PaperModel(spec, key=jax.random.key(seed))
+    return _descend(PaperModel(spec, key=jax.random.key(seed)), series, recipe, budget, seed)
+
+
+def refit(model: PaperModel, series: Sequence[Series], layout: Layout, budget: Budget, *, seed: int) -> PaperModel:
+    return _descend(model, series, AGAIN, budget, seed)[0]
+
+
+def _descend(
+    model: PaperModel, series: Sequence[Series], recipe: Recipe, budget: Budget, seed: int
+) -> tuple[PaperModel, float]:
+    spec, (data_rng, descent_rng) = model.spec, np.random.default_rng(seed).spawn(2)
     training, held_out = split(_measured(series), data_rng)
     windows, validation = training_windows(spec, training, data_rng), Validation(spec, held_out, data_rng)
     candidates = descend(model.network, spec, windows, validation.score, recipe, budget, descent_rng)

@@ -25,6 +25,12 @@ class Fit(Protocol[Result]):
     ) -> Result: ...
 
 
+class Refit(Protocol):
+    def __call__(
+        self, model: Any, series: Sequence[Series], layout: Layout, budget: Budget, *, seed: int
+    ) -> AbstractModel: ...
+
+
 @dataclass(frozen=True)
 class Preset:
     """A way to fit, and the two classes that rebuild its result from a file: `model(spec(...), key=key)`."""
@@ -32,10 +38,11 @@ class Preset:
     model: type[AbstractModel]
     spec: type
     fit: Fit[AbstractModel]
+    refit: Refit
     select_experts: Fit[Selection[Any]] | None = None
 
 
 PRESETS: dict[str, Preset] = {
-    "default": Preset(StateSpaceModel, StateSpaceSpec, statespace.fit),
-    "paper": Preset(PaperModel, PaperSpec, paper.fit, paper.select_experts),
+    "default": Preset(StateSpaceModel, StateSpaceSpec, statespace.fit, statespace.refit),
+    "paper": Preset(PaperModel, PaperSpec, paper.fit, paper.refit, paper.select_experts),
 }

@@ -41,8 +41,7 @@ class Track:
         self.positions = spec.grid.locate(series, series.times)
         self.measured = np.flatnonzero(measured_rows(series))
         self.reading_positions = self.positions[self.measured]
-        impulse = np.isin(np.arange(spec.layout.inputs), spec.layout.impulses)
-        self._held = np.where(impulse, 0.0, series.inputs)
+        self._held = np.where(spec.layout.impulse, 0.0, series.inputs)
         areas = self._held[:-1] * np.diff(self.positions)[:, None]
         self._areas = np.cumulative_sum(areas, axis=0, include_initial=True)
         self._impulses = np.cumulative_sum(series.inputs - self._held, axis=0, include_initial=True)

@@ -45,7 +45,15 @@ class Leg(NamedTuple):
     shift: Planes
     noise: Planes
     skewed_noise: Planes
-    """The diagonals of the two parts of the noise's covariance."""
+    """The diagonals of the two parts of the noise's covariance, without the shocks."""
+    volatility: Float[Array, ""]
+
+    def covariance(self, stirred: Matrix | None, more: Planes | float = 0.0) -> Matrix:
+        """That the state gains over the leg, with `more` on each axis."""
+        own = Matrix.diagonal(self.noise + more, self.skewed_noise)
+        if stirred is None:
+            return own
+        return own + jax.tree.map(lambda part: self.volatility * part, stirred - Spin(self.factor).around(stirred))
 
 
 def integral(rate: Array, factor: Array, elapsed: Float[Array, ""]) -> Array:
@@ -66,12 +74,15 @@ class Flow(eqx.Module):
     skew: Float[Array, " plane"]
     """Puts the noise on one axis of the plane. The other axis then moves smoothly."""
     drive: Float[Array, "latent input"]
+    shocks: Float[Array, "latent shock"] | None
+    """As `drive`, for white noise."""
     features: Features
     mixture: Mixture
 
     def __init__(self, shape: Shape) -> None:
         self.frequency = self.log_decay = self.log_noise = self.skew = np.zeros(shape.planes)
         self.drive = np.zeros((2 * shape.planes, shape.inputs))
+        self.shocks = np.zeros((2 * shape.planes, shape.shocks)) if shape.shocks else None
         self.features = Features(shape)
         self.mixture = Mixture(shape)
 
@@ -114,7 +125,16 @@ class Flow(eqx.Module):
         area = integral(limit.rate, factor, elapsed)
         direct = power * jnp.expm1(2 * limit.rate.real * elapsed) / (2 * limit.rate.real)
         mirrored = power * jnp.tanh(self.skew) * area * (factor + 1) / 2
-        return Leg(elapsed, knotted, context(inputs, waves), limit, factor, area * limit.velocity, direct, mirrored)
+        shift = area * limit.velocity
+        return Leg(elapsed, knotted, context(inputs, waves), limit, factor, shift, direct, mirrored, volatility)
+
+    def stirred(self) -> Matrix | None:
+        """The covariance at which the shocks alone would hold the linear limit."""
+        if self.shocks is None:
+            return None
+        pushes, rate = to_planes(self.shocks.T), self.base[:, None]
+        direct, mirrored = pushes.T @ pushes.conj() / (rate + rate.T.conj()), pushes.T @ pushes / (rate + rate.T)
+        return Matrix(-direct / 2, -mirrored / 2)
 
     def advance(self, state: Planes, leg: Leg) -> tuple[Planes, Matrix | Spin]:
         """The state at the end of the leg, and how it responds to a change in `state`."""

@@ -1,7 +1,7 @@
 """The extended Kalman filter: one step for each reading, change of input or knot."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -96,16 +96,26 @@ def read(
     return expected + value + dot(slope, mean - anchor.state), sensor.row + slope, hidden
 
 
+def read_all(system: System, anchor: Anchor, step: Any) -> tuple[Float[Array, " channel"], Float[Array, " channel"]]:
+    """Every channel at the anchor, under the step's `inputs` and `waves`, and the variance of its reading there."""
+
+    def channel(one_hot: Float[Array, " channel"]) -> tuple[Array, Array]:
+        sensor = system.decoder(one_hot, step.inputs, step.waves)
+        expected, _, hidden = read(system, sensor, anchor.state, anchor)
+        return expected, sensor.noise + hidden
+
+    return jax.vmap(channel)(jnp.eye(system.shape.channels))
+
+
 def filter_step(
-    system: System, belief: Belief, step: Steps, fixed: Setting, guide: Guide | None = None
+    system: System, stirred: Matrix | None, belief: Belief, step: Steps, fixed: Setting, guide: Guide | None
 ) -> tuple[Belief, Trace]:
     def anchor(belief: Belief, given: Anchor | None) -> Anchor:
         own = Anchor.of(belief, system.shape.gated)
         return own if guide is None else jax.tree.map(lambda a, b: jnp.where(guide.trusted, a, b), given, own)
 
     mean, response, hidden = transition(system, belief.mean, anchor(belief, guide and guide.before), fixed.leg)
-    noise = Matrix.diagonal(fixed.leg.noise + hidden, fixed.leg.skewed_noise)
-    belief = Belief(mean + fixed.kick, response.around(belief.covariance) + noise)
+    belief = Belief(mean + fixed.kick, response.around(belief.covariance) + fixed.leg.covariance(stirred, hidden))
 
     expected, row, hidden = read(system, fixed.sensor, belief.mean, anchor(belief, guide and guide.after))
     lean = belief.covariance(row)
@@ -137,9 +147,9 @@ def run_filter(
     """The last belief and, for each step, the belief that it began with and its trace."""
 
     def body(belief: Belief, parts: tuple[Steps, Setting, Guide | None]) -> tuple[Belief, tuple[Belief, Trace]]:
-        after, trace = filter_step(system, belief, *parts)
+        after, trace = filter_step(system, stirred, belief, *parts)
         return after, (belief, trace)
 
-    settings = jax.vmap(setting, (None, 0))(system, steps)
+    settings, stirred = jax.vmap(setting, (None, 0))(system, steps), system.flow.stirred()
     # Redoing a step in the backward pass is several times cheaper than storing what it computed.
     return jax.lax.scan(jax.checkpoint(body, prevent_cse=False), belief, (steps, settings, guides))

@@ -92,6 +92,8 @@ def answer_within(system: System, interval: Interval, step: Steps, remaining: Fl
         expected, row, hidden = read(system, sensor, mean, anchor)
         earlier = so_far.T(row)
         with_start, with_noise = covariance(earlier), leg.noise * row + leg.skewed_noise * row.conj()
+        if (stirred := system.flow.stirred()) is not None:
+            with_noise = leg.covariance(stirred)(row)
         with_end = response(with_start) + onward * with_noise
         variance = dot(earlier, with_start) + dot(row, with_noise) - dot(with_end, weight(with_end))
         return Answer(expected + dot(with_end, pull), jnp.maximum(variance, 0) + hidden, sensor.noise)
@@ -107,7 +109,7 @@ def answer_before(system: System, first: Interval, step: Steps) -> Answer:
     prior = system.start(step.held, jnp.ones(()))
     spin = Spin(jnp.exp(back.rate * step.elapsed))
     leg = system.leg(step)
-    ahead = spin.around(prior.covariance) + Matrix.diagonal(leg.noise, leg.skewed_noise)
+    ahead = spin.around(prior.covariance) + leg.covariance(system.flow.stirred())
     joint = (Matrix.diagonal(spin.factor) @ prior.covariance).to_real()
     gain = jnp.linalg.solve(ahead.to_real() + 1e-9 * jnp.eye(len(joint)), joint).T
     mean = prior.mean + to_planes(to_real(known.mean - back.move(prior.mean, step.elapsed)) @ gain.T)

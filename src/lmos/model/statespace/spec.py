@@ -29,6 +29,8 @@ class Shape:
     """How many of those, counted from the first, also shape the spread."""
     experts: tuple[str, ...] = EXPERTS
     top_k: int = 4
+    shocks: int = 0
+    """How many sources of noise act on all planes at once, as an unmeasured load does."""
 
     def has(self, primitive: str) -> bool:
         return any(primitive in expert.split("*") for expert in self.experts)

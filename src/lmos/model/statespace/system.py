@@ -1,6 +1,7 @@
 """A Latent MoS as a stochastic system: where it starts, how it flows, and what is read from it."""
 
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -12,7 +13,6 @@ from lmos.model.statespace.flow import Flow, Leg
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes
 from lmos.model.statespace.programs import Array
 from lmos.model.statespace.spec import Shape
-from lmos.model.statespace.steps import Steps
 
 START_RANK = 6
 UNITS = 6
@@ -55,9 +55,11 @@ class Start(eqx.Module):
         self.factors = np.zeros((latent, min(latent, START_RANK)))
 
     def __call__(self, inputs: Float[Array, " input"], doubt: Float[Array, ""]) -> Belief:
+        return Belief(to_planes(self.mean + self.by_input @ inputs)[None], Matrix.from_real(self.covariance(doubt)))
+
+    def covariance(self, doubt: Float[Array, ""], xp: ModuleType = jnp) -> Float[Array, "latent latent"]:
         """`doubt` widens it, for a state that is not where the training series began."""
-        covariance = self.factors @ self.factors.T + jnp.diag(jnp.exp(2 * self.log_spread) + doubt)
-        return Belief(to_planes(self.mean + self.by_input @ inputs)[None], Matrix.from_real(covariance))
+        return self.factors @ self.factors.T + xp.diag(xp.exp(2 * self.log_spread) + doubt)
 
 
 class Sensor(NamedTuple):
@@ -139,6 +141,7 @@ class System(eqx.Module):
         self.log_curvature = np.zeros(shape.gated)
         self.shape = shape
 
-    def leg(self, step: Steps) -> Leg:
+    def leg(self, step: Any) -> Leg:
+        """Of a step with `elapsed`, `knotted`, `held` and `waves`."""
         volatility = jnp.exp(2 * self.volatility_curve @ step.waves[: self.shape.slow_waves])
         return self.flow.leg(step.elapsed, step.held, step.waves, step.knotted, volatility)

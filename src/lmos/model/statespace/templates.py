@@ -16,11 +16,13 @@ from lmos.model.statespace.clock import Clock
 
 SCALE_READINGS = 6.0
 """A series' own innovations set its scale, starting from the usual one as if that were this many readings."""
+WORST_MISFIT = 25.0
+"""Squared. One surprise moves that scale only so far."""
 
 
 def own_scale(misfits: Float[np.ndarray, " reading"]) -> float:
-    """The factor on a series' variances: some series are calm and some are rough. One surprise moves it only so far."""
-    return (SCALE_READINGS + np.minimum(misfits**2, 25).sum()) / (SCALE_READINGS + len(misfits))
+    """The factor on a series' variances: some series are calm and some are rough."""
+    return (SCALE_READINGS + np.minimum(misfits**2, WORST_MISFIT).sum()) / (SCALE_READINGS + len(misfits))
 
 
 class Blend(NamedTuple):

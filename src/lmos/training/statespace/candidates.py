@@ -5,22 +5,24 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import equinox as eqx
 import numpy as np
 
 from lmos.model.statespace.block import STARTS, STENCIL, Block
 from lmos.model.statespace.clock import Clock
-from lmos.model.statespace.mixture import CLOCK_WAVES
+from lmos.model.statespace.mixture import CLOCK_WAVES, ROOM
 from lmos.model.statespace.spec import BlockSpec, GatedSpec, Shape
 from lmos.series import DAY, Layout, Query, Series
 from lmos.training.loop import Budget, keep_best
 from lmos.training.settings import Settings
 from lmos.training.statespace.curves import draw_curves
 from lmos.training.statespace.likelihood import Likelihood
-from lmos.training.statespace.sampling import count_readings
+from lmos.training.statespace.realisation import on_grid, realise
+from lmos.training.statespace.sampling import count_readings, gaps
 from lmos.training.statespace.scoring import STEPS, Scoring
 from lmos.training.statespace.sketch import Sketch, sketch
 from lmos.training.statespace.spectrum import Survey, survey, with_daily_harmonics
-from lmos.training.statespace.starts import gated_prior, linear_prior, local_planes
+from lmos.training.statespace.starts import gated_prior, linear_prior, local_planes, resumed_prior
 from lmos.training.statespace.trials import LEAST_HELD_FROM
 from lmos.training.statespace.windows import Cutter, Place, Windows
 
@@ -28,6 +30,7 @@ logger = logging.getLogger("lmos")
 
 KNOTS_PER_CYCLE = 18
 CURVE_TIMES = 192
+SHOCKED_LENGTH = 320
 FEWEST_READINGS, FEW_READINGS = 7, 2500
 LARGER_READINGS = 500
 """Fewer cannot pin down the experts of two planes."""
@@ -71,10 +74,15 @@ class Problem:
         return Shape(layout.channels, layout.inputs, planes, gated, waves, slow, experts, top_k)
 
     def windows(
-        self, series: Sequence[Series], spacing: float | None = None, length: int | None = None
+        self,
+        series: Sequence[Series],
+        spacing: float | None = None,
+        length: int | None = None,
+        *,
+        shocked: bool = False,
     ) -> tuple[Windows, list[Place]]:
         clock, allowance = (self.clock, LINEAR) if spacing is None else (self.clock.first(CLOCK_WAVES), GATED)
-        cutter = Cutter(self.layout.impulses, clock, spacing, self.rng)
+        cutter = Cutter(self.layout.impulses, clock, spacing, self.rng, shocked)
         return cutter.cut(series, length or allowance.length, allowance.steps * np.sqrt(self.effort), shrink=not length)
 
 
@@ -93,7 +101,7 @@ class Candidate:
         each_pass = sum(each_step * batch.weight.size + 2500 for batch in scoring.likelihood.batches)
         allowed = (GATED if shape.gated else LINEAR).microseconds * effort
         passes = int(share * np.clip(allowed / each_pass, 40, 400 * effort))
-        rounds = scoring.rounds(passes, warm_up=scoring.gated and not scoring.passes)
+        rounds = scoring.rounds(passes)
         with ThreadPoolExecutor(1) as spare_core:
             if not scoring.passes:
                 spare_core.submit(_compile_smoother, self.block)
@@ -105,13 +113,45 @@ class Candidate:
 
     def refine(self, series: Sequence[Series], budget: Budget) -> None:
         """Go on from here with all the series, now that none is needed for trials."""
-        gated, length = self.block.spec.gated, self.scoring.likelihood.batches[0].weight.shape[1]
-        windows, places = self.problem.windows(series, gated.spacing if gated else None, length)
-        if gated:
-            curves = draw_curves(self.block.linear_limit(), places, gated.encoder_step, STENCIL)
-            windows = windows._replace(guess=self.block.encode(curves.values))
-        self.scoring.likelihood = Likelihood.of(windows)
+        length = self.scoring.likelihood.batches[0].weight.shape[1]
+        self.scoring.likelihood = Likelihood.of(_windows_for(self.block, self.problem, series, length))
         self.train(budget, "refining", 0.4)
+
+    @staticmethod
+    def resuming(problem: Problem, block: Block, series: Sequence[Series]) -> "Candidate":
+        """Ready to go on from the block's weights."""
+        windows, system = _windows_for(block, problem, series), block.system
+        if system.shape.gated:
+            reach = np.maximum(system.flow.features.reach, ROOM * np.linalg.norm(windows.guess, axis=1).max())
+            system = eqx.tree_at(lambda each: each.flow.features.reach, system, reach)
+        seen = survey(windows, system.shape.channels, 0, problem.step, flat=True)
+        prior = resumed_prior(system, block.clock, seen, _freedom(problem.layout, series), problem.rng)
+        return Candidate(problem, seen, Scoring.resuming(prior, Likelihood.of(windows), problem.rng), block)
+
+
+def _windows_for(block: Block, problem: Problem, series: Sequence[Series], length: int | None = None) -> Windows:
+    shape, gated = block.system.shape, block.spec.gated
+    problem = replace(problem, clock=block.clock)
+    if not gated:
+        return problem.windows(
+            series, None, length or (SHOCKED_LENGTH if shape.shocks else None), shocked=shape.shocks > 0
+        )[0]
+    windows, places = problem.windows(series, gated.spacing, length)
+    return windows._replace(
+        guess=block.encode(draw_curves(block.linear_limit(), places, gated.encoder_step, STENCIL).values)
+    )
+
+
+def realised(problem: Problem, linear: Candidate, series: Sequence[Series]) -> Candidate | None:
+    """Untrained: the linear limit once more, started by subspace identification. For held inputs that vary."""
+    if problem.layout.impulses or not any(np.ptp(each.inputs, axis=0).any() for each in series):
+        return None
+    step, shape = float(np.quantile(gaps(series), 0.5, method="lower")), linear.block.linear.shape
+    system = realise(on_grid(linear.block, series, step), step, replace(shape, waves=0, slow_waves=0))
+    if system is None:
+        return None
+    spec = replace(linear.block.spec, linear=system.shape)
+    return Candidate.resuming(problem, replace(Block.blank(spec), linear=system), series)
 
 
 def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> Candidate:
@@ -162,9 +202,8 @@ def gated_candidates(
     layout, seen, rng = problem.layout, linear.seen, problem.rng
     spacing = problem.settings.knot_spacing or _knot_spacing(seen, problem.step)
     step = min(problem.step, spacing) * max(1, round(spacing / problem.step / 2))
-    # A short driven record visits each state about once. It gets longer free runs, and its experts less freedom.
-    short = layout.inputs > 0 and sum(len(each.times) for each in series) < FEW_READINGS
-    windows, places = problem.windows(series, spacing, 2 * GATED.length if short and len(series) < 5 else None)
+    longer = _short_and_driven(layout, series) and len(series) < 5
+    windows, places = problem.windows(series, spacing, 2 * GATED.length if longer else None)
     curves = draw_curves(linear.block, places, step, CURVE_TIMES)
 
     def promising(dimensions: int) -> Sketch | None:
@@ -185,7 +224,7 @@ def gated_candidates(
         shape = problem.shape(gated + local_planes(layout.channels) + (layout.inputs > 0 and gated == 1), gated)
         block = replace(linear.block, encoder=drawn.encoder, starts=_spread_out(drawn.guesses))
         likelihood = Likelihood.of(windows._replace(guess=block.encode(curves.values)))
-        scoring = Scoring(gated_prior(shape, seen, drawn, spacing, 1.5 if short else 30, rng), likelihood, rng)
+        scoring = Scoring(gated_prior(shape, seen, drawn, spacing, _freedom(layout, series), rng), likelihood, rng)
         spec = replace(block.spec, gated=GatedSpec(shape, spacing, step))
         return Candidate(problem, seen, scoring, replace(block, gated=scoring.system, spec=spec))
 
@@ -201,6 +240,16 @@ def gated_candidates(
             yield candidate(large)
     elif (drawn := larger() or small) is not None:
         yield candidate(drawn)
+
+
+def _short_and_driven(layout: Layout, series: Sequence[Series]) -> bool:
+    """Such a record visits each state about once. It gets longer free runs, and its experts less freedom."""
+    return layout.inputs > 0 and sum(len(each.times) for each in series) < FEW_READINGS
+
+
+def _freedom(layout: Layout, series: Sequence[Series]) -> float:
+    """The most that the evidence may widen an expert's prior by."""
+    return 1.5 if _short_and_driven(layout, series) else 30
 
 
 def _compile_smoother(block: Block) -> None:

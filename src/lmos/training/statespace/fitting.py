@@ -1,19 +1,21 @@
 """The default preset's fit: its settings, and one block for each group of channels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from threadpoolctl import threadpool_limits
 
 from lmos.errors import InputError
+from lmos.model.statespace.block import Block
 from lmos.model.statespace.model import StateSpaceModel
 from lmos.model.statespace.spec import EXPERTS, StateSpaceSpec
 from lmos.series import Layout, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace.growth import grow_block
+from lmos.training.statespace.growth import grow_block, regrow_block
 
 BLOCK_CHANNELS = 12
 USUAL_SECONDS = 40.0
@@ -34,16 +36,33 @@ def fit(
     if settings.use_clock is False:
         layout = replace(layout, clock="none")
     groups = _group_channels(series, layout.channels)
-    effort = max(1.0, (budget.max_time or 0) / USUAL_SECONDS) ** 1.4 / np.sqrt(len(groups))
+    grow = partial(grow_block, settings=settings, spectral_start=spectral_start)
+    return _by_blocks([(channels, grow) for channels in groups], series, layout, budget, seed)
+
+
+def refit(
+    model: StateSpaceModel, series: Sequence[Series], layout: Layout, budget: Budget, *, seed: int
+) -> StateSpaceModel:
+    return _by_blocks(
+        [(block.spec.channels, partial(regrow_block, block)) for block in model.blocks], series, layout, budget, seed
+    )
+
+
+def _by_blocks(
+    growers: Sequence[tuple[tuple[int, ...], Callable[..., Block]]],
+    series: Sequence[Series],
+    layout: Layout,
+    budget: Budget,
+    seed: int,
+) -> StateSpaceModel:
+    effort = max(1.0, (budget.max_time or 0) / USUAL_SECONDS) ** 1.4 / np.sqrt(len(growers))
     blocks = []
     # The matrices are too small for threads, which would only take cores from the likelihood.
     with threadpool_limits(1):
-        for number, channels in enumerate(groups):
+        for number, (channels, grow) in enumerate(growers):
             own = [each.channels(channels) for each in series]
-            share, rng = budget.share(1 / (len(groups) - number)), np.random.default_rng([seed, number])
-            block = grow_block(
-                own, replace(layout, channels=len(channels)), settings, effort, share, rng, spectral_start
-            )
+            share, rng = budget.share(1 / (len(growers) - number)), np.random.default_rng([seed, number])
+            block = grow(own, replace(layout, channels=len(channels)), effort, share, rng)
             blocks.append(replace(block, spec=replace(block.spec, channels=channels)))
     return StateSpaceModel(StateSpaceSpec(tuple(block.spec for block in blocks)), blocks=blocks)
 

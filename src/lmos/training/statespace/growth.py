@@ -10,11 +10,12 @@ from jaxtyping import Float
 
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.spikes import spike_tolerance, without_spikes
+from lmos.model.statespace.templates import Templates
 from lmos.series import Layout, Series
 from lmos.training.loop import Budget, keep_best
 from lmos.training.settings import Settings
 from lmos.training.statespace import borrowing
-from lmos.training.statespace.candidates import Candidate, Problem, gated_candidates, linear_limit
+from lmos.training.statespace.candidates import Candidate, Problem, gated_candidates, linear_limit, realised
 from lmos.training.statespace.sampling import choose_clock, count_readings, finest_step
 from lmos.training.statespace.trials import EXACT, hold_out, score, set_trials, widening
 
@@ -42,10 +43,11 @@ class _Result(NamedTuple):
 def grow_block(
     series: Sequence[Series],
     layout: Layout,
-    settings: Settings,
     effort: float,
     budget: Budget,
     rng: np.random.Generator,
+    *,
+    settings: Settings,
     spectral_start: bool,
 ) -> Block:
     tolerance = spike_tolerance(series)
@@ -55,6 +57,22 @@ def grow_block(
     block = keep_best(stages, replace(budget, progress=None)).best
     logger.info("Model: %s.", _describe(block))
     return replace(block, tolerance=tolerance)
+
+
+def regrow_block(
+    block: Block, series: Sequence[Series], layout: Layout, effort: float, budget: Budget, rng: np.random.Generator
+) -> Block:
+    """With the same sizes, from the same weights. The intervals keep their calibration."""
+    tolerance, templates, step = spike_tolerance(series), block.templates, finest_step(series)
+    series = [without_spikes(each, tolerance) for each in series]
+    spec = replace(block.spec, templates=(0, 0))
+    bare = replace(block, templates=Templates.blank(layout.channels), tolerance=tolerance, spec=spec)
+    problem = Problem(layout, Settings(), block.spec.clock, block.linear.shape.slow_waves, step, effort, rng)
+    candidate = Candidate.resuming(problem, bare, series)
+    candidate.train(budget, "refitting", 0.5)
+    if not templates.curves.size:
+        return candidate.block
+    return borrowing.with_templates(candidate.block, series, step, float(templates.weight), float(templates.affinity))
 
 
 def _stages(problem: Problem, series: Sequence[Series], budget: Budget) -> Iterator[Block]:
@@ -79,6 +97,12 @@ def _stages(problem: Problem, series: Sequence[Series], budget: Budget) -> Itera
         return
     best = plain = examine(linear, linear.block)
     yield best.block
+
+    if not plain.within(1.3) and (rival := realised(problem, linear, training)) is not None:
+        rival.train(budget.share(0.3), "learning the response to the inputs")
+        if (result := examine(rival, rival.block)).error < MARGIN * plain.error:
+            linear, best, plain = rival, result, result
+        yield best.block
 
     for gated in gated_candidates(problem, linear, training, eager=not plain.within(3)) if not plain.within(0) else ():
         gated.train(budget.share(0.6), "learning the experts")

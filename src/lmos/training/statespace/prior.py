@@ -40,8 +40,8 @@ class Prior:
     def of(template: System, weights: Mapping[str, Weight]) -> "Prior":
         """From weights named by their path in the system. The others are fixed at zero."""
         rows = []
-        for path, leaf in jax.tree.leaves_with_path(template):
-            weight = weights.get(jax.tree_util.keystr(path, simple=True, separator="."), Weight())
+        for name, leaf in _named(template):
+            weight = weights.get(name, Weight())
             weight = weight._replace(start=weight.centre) if weight.start is None else weight
             rows.append([np.broadcast_to(part, leaf.shape).ravel() for part in weight])
         centre, width, names, start, widest = map(np.concatenate, zip(*rows, strict=True))
@@ -51,9 +51,24 @@ class Prior:
             template, centre, free, width[free], groups, (start - centre)[free] / width[free], widest[free] ** -2.0
         )
 
+    @staticmethod
+    def resuming(system: System, weights: Mapping[str, Weight]) -> "Prior":
+        """From a system's present weights. Those in a group are still drawn to their centre, and the others stay."""
+        resumed = {}
+        for name, leaf in _named(system):
+            weight = weights.get(name, Weight())
+            drawn = (np.asarray(weight.group) != "") & (np.asarray(weight.width) != 0)
+            resumed[name] = weight._replace(centre=np.where(drawn, weight.centre, leaf), start=leaf)
+        return Prior.of(system, resumed)
+
     def system(self, coordinates: Float[np.ndarray, " free"]) -> System:
         flat = self.centre.copy()
         flat[self.free] += self.width * coordinates
         leaves, tree = jax.tree.flatten(self.template)
         parts = np.split(flat, np.cumsum([leaf.size for leaf in leaves])[:-1])
         return jax.tree.unflatten(tree, [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)])
+
+
+def _named(system: System) -> list[tuple[str, np.ndarray]]:
+    leaves = jax.tree.leaves_with_path(system)
+    return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in leaves]

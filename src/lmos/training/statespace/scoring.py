@@ -53,7 +53,16 @@ class Scoring:
         self.pairs: deque[tuple[Vector, Vector]] = deque(maxlen=MEMORY)
         self.damping, self.step_size = 0.01, 1.0
         self.sparsity, self.blur = 1.0, 1.0
-        self.passes = 0
+        self.passes, self.warm = 0, not self.gated
+
+    @staticmethod
+    def resuming(prior: Prior, likelihood: Likelihood, rng: np.random.Generator) -> "Scoring":
+        """From trained weights: with no warm-up, and with each group's width as its weights now have it."""
+        scoring, groups = Scoring(prior, likelihood, rng), prior.groups
+        squares = np.bincount(groups, prior.start**2) / np.maximum(np.bincount(groups), 1)
+        scoring.precision = np.where(groups, np.maximum(1 / (squares[groups] + 1e-3), prior.least_precision), 1)
+        scoring.warm = True
+        return scoring
 
     @property
     def system(self) -> System:
@@ -63,7 +72,7 @@ class Scoring:
     def loss(self) -> float:
         return float(self.point.losses[self.tame].sum())
 
-    def rounds(self, passes: int, *, warm_up: bool) -> Iterator[tuple[System, float]]:
+    def rounds(self, passes: int) -> Iterator[tuple[System, float]]:
         """The system at the start and after each round, until a round gains little or the passes are spent.
 
         The evidence guards against overfitting, so a later round is a better one, and its score is minus its number.
@@ -72,18 +81,18 @@ class Scoring:
         limit = self.passes + passes
         yield self.system, 0
         for number in count(1):
-            if warm_up:
+            if not self.warm:
                 self.sparsity, self.blur = min(1.0, (number - 1) / 2), max(1.0, BLUR * 0.4 ** (number - 1))
-            if warm_up or number == 1:
+            if not self.warm or number == 1:
                 self.point = self._evaluate(self.point.position)
-            warm_up = self.blur > 1
+            self.warm = self.blur == 1
             self._select_windows()
             self._estimate_fisher()
             if self.gated or self.passes > 2 * STEPS:
                 self._set_widths()
             gain = self._descend()
             yield self.system, -number
-            if not warm_up and (self.passes >= limit or not gain > 0.5 + 3e-4 * self.likelihood.readings):
+            if self.warm and (self.passes >= limit or not gain > 0.5 + 3e-4 * self.likelihood.readings):
                 return
 
     def _system(self, position: Vector) -> System:

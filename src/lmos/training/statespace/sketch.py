@@ -19,6 +19,7 @@ from lmos.model.statespace.planes import to_planes
 from lmos.model.statespace.programs import Array, program
 from lmos.model.statespace.spec import Shape
 from lmos.training.statespace.curves import Curves
+from lmos.training.statespace.regression import regress, with_one
 
 FEWEST, SAMPLES = 60, 4096
 FOLDS = 5
@@ -72,7 +73,7 @@ def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generat
     folds = (FOLDS * curves.position[at]).astype(int)
     speeds, middles, inputs, waves = speeds[at], middles[at], curves.inputs[at], curves.waves[at]
 
-    frame, rates = _planes(_regress(np.c_[middles, inputs], speeds)[: middles.shape[1]].T, dimensions)
+    frame, rates = _planes(regress(np.c_[middles, inputs], speeds)[: middles.shape[1]].T, dimensions)
     rates = rates.real * (shape.has("scaling") or 1e-6) + 1j * rates.imag * shape.has("rotation")
     states, speeds, middles = states @ frame, speeds @ frame, middles @ frame
     features = _fresh_features(shape, states, rng)
@@ -81,7 +82,7 @@ def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generat
     rating = Features.families(shape) != "cube"
     moving = np.full(len(rating), 0.5 * shape.has("translation"))
     room = np.stack([rating * shape.has("rotation"), rating * shape.has("scaling"), moving, moving])
-    linear, laws = _with_one(np.c_[middles, inputs, waves]), []
+    linear, laws = with_one(np.c_[middles, inputs, waves]), []
     for plane, speed, rate in zip(to_planes(middles).T, to_planes(speeds).T, rates, strict=True):
         design = np.c_[1j * plane[:, None] * seen, plane[:, None] * seen, seen, 1j * seen] * room.ravel()
         law = _law(design, np.c_[linear, 1j * linear], speed - rate * plane, folds)
@@ -89,12 +90,12 @@ def sketch(curves: Curves, dimensions: int, shape: Shape, rng: np.random.Generat
     heads, unexplained, errors, linear_errors = map(np.array, zip(*laws, strict=True))
 
     known = np.isfinite(states.sum(-1))
-    readout = _regress(_with_one(states[known]), curves.values[known])
-    misread = (curves.values[known] - _with_one(states[known]) @ readout).std(0)
+    readout = regress(with_one(states[known]), curves.values[known])
+    misread = (curves.values[known] - with_one(states[known]) @ readout).std(0)
     stencils = np.lib.stride_tricks.sliding_window_view(curves.values, STENCIL, 1).swapaxes(2, 3)
-    stencils, starts = _with_one(stencils.reshape(*stencils.shape[:2], -1)), states[:, : 1 - STENCIL]
+    stencils, starts = with_one(stencils.reshape(*stencils.shape[:2], -1)), states[:, : 1 - STENCIL]
     known = np.isfinite(stencils.sum(-1) + starts.sum(-1))
-    encoder = _regress(stencils[known], starts[known], 1e-6)
+    encoder = regress(stencils[known], starts[known], 1e-6)
     return Sketch(
         features=features,
         rates=rates,
@@ -122,7 +123,7 @@ def _coordinates(signal: Float[np.ndarray, "window time channel"], dimensions: i
         if known.sum() < FEWEST:
             return None
         scaled = signal / (signal[known].std(0) + 1e-12)
-        fresh = scaled - _with_one(found) @ _regress(_with_one(found)[known], scaled[known])
+        fresh = scaled - with_one(found) @ regress(with_one(found)[known], scaled[known])
         variances, directions = np.linalg.eigh(fresh[known].T @ fresh[known] / known.sum())
         strong = np.flatnonzero(variances > 0.01)[::-1]
         found = np.concatenate([found, fresh @ directions[:, strong] / np.sqrt(variances[strong])], -1)
@@ -158,13 +159,13 @@ def _law(design: np.ndarray, linear: np.ndarray, target: np.ndarray, folds: np.n
     design, linear, target = (np.concatenate([part.real, part.imag]) for part in (design, linear, target))
     folds = np.tile(folds, 2)
     # Where the curves are wrong, they are very wrong. Such samples are weighed down.
-    misses = np.hypot(*np.split(target - design @ _regress(design, target, 1e-3), 2))
+    misses = np.hypot(*np.split(target - design @ regress(design, target, 1e-3), 2))
     trust = np.tile(1 / np.hypot(1, misses / (3 * np.median(misses) + 1e-300)), 2)
     design, linear, target = design * trust[:, None], 10 * linear * trust[:, None], target * trust
     errors = _held_out(design, target, folds, RIDGES)
     best = int(np.argmin(errors * (1 - 0.02 * np.log10(RIDGES))))
     compared = (_held_out(each, target, folds, [RIDGES[best]])[0] for each in (np.c_[linear, design], linear))
-    return _Law(_regress(design, target, RIDGES[best]).reshape(4, -1), 2 * errors[best], *compared)
+    return _Law(regress(design, target, RIDGES[best]).reshape(4, -1), 2 * errors[best], *compared)
 
 
 def _held_out(design: np.ndarray, target: np.ndarray, folds: np.ndarray, ridges: Sequence[float]) -> np.ndarray:
@@ -174,11 +175,3 @@ def _held_out(design: np.ndarray, target: np.ndarray, folds: np.ndarray, ridges:
     penalties = np.multiply.outer(ridges, len(design) * np.eye(design.shape[1]))[:, None]
     weights = np.linalg.solve(grams.sum(0) - grams + penalties, (moments.sum(0) - moments)[None])[..., 0]
     return np.sum([((y - weights[:, fold] @ x.T) ** 2).sum(1) for fold, (x, y) in enumerate(parts)], 0) / len(design)
-
-
-def _regress(design: np.ndarray, target: np.ndarray, ridge: float = 1e-9) -> np.ndarray:
-    return np.linalg.solve(design.T @ design + ridge * len(design) * np.eye(design.shape[1]), design.T @ target)
-
-
-def _with_one(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], -1)

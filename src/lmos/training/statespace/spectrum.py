@@ -94,6 +94,8 @@ def _spreads(lanes: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[float, fl
 
 def _pursue(lanes: list[tuple[np.ndarray, np.ndarray]], grid: np.ndarray, peaks: int) -> tuple[np.ndarray, np.ndarray]:
     """Matching pursuit on the pooled periodogram: fit the strongest damped wave to each lane, take it off, repeat."""
+    if not peaks:
+        return np.zeros(0, complex), np.zeros(0)
     width = max(len(t) for t, _ in lanes)
     times, values = np.stack([np.pad(lane, ((0, 0), (0, width - len(lane[0])))) for lane in lanes], 1)
     counts = np.array([len(t) for t, _ in lanes])

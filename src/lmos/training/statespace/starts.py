@@ -75,17 +75,46 @@ def gated_prior(
     weights = _planes(shape, seen, np.concatenate([sketch.rates, decay * (0.1j - 1)]), rows, rng) | {
         "flow.log_noise": Weight(log_noise - 2, 5, start=log_noise),
         "flow.skew": Weight(0, 2),
+        "decoder.offset": Weight(sketch.readout[:, -1], seen.within),
+    }
+    weights |= _experts(shape, seen, sketch.rates, sketch.features, widest) | _bends(shape, seen, rng)
+    for name in ("rotation", "scaling", "translation"):
+        weights[f"flow.mixture.{name}"] = weights[f"flow.mixture.{name}"]._replace(start=getattr(sketch, name))
+    return Prior.of(System(shape), weights | _gated_start(own, mean, factors))
+
+
+def resumed_prior(system: System, clock: Clock, seen: Survey, widest: float, rng: np.random.Generator) -> Prior:
+    """For going on from a system that has been trained or realised."""
+    shape, flow = system.shape, system.flow
+    rates = -np.exp(flow.log_decay) + 1j * flow.frequency
+    weights = _planes(shape, seen, rates, to_planes(system.decoder.rows), rng)
+    weights |= {"flow.log_noise": Weight(width=5), "flow.skew": Weight(width=2)}
+    if shape.shocks:
+        weights["flow.shocks"] = Weight(width=np.tile(np.sqrt(np.abs(rates) + 1 / seen.span), 2)[:, None] / 2)
+    if shape.gated:
+        own = np.tile(np.arange(shape.planes) < shape.gated, 2)
+        weights |= _experts(shape, seen, rates[: shape.gated], flow.features, widest) | _bends(shape, seen, rng)
+        weights |= _gated_start(own, 0, 0)
+    return Prior.resuming(system, weights if shape.gated else weights | _curves(shape, clock, seen))
+
+
+def _gated_start(own: np.ndarray, mean: Any, factors: Any) -> Weights:
+    return {
         "start.mean": Weight(mean, 1.0 * ~own, "start"),
         "start.by_input": Weight(0, 1.0 * ~own[:, None], "start by input"),
         "start.log_spread": Weight(-2.0 * own, 1.0 * ~own),
         "start.factors": Weight(factors),
-        "decoder.offset": Weight(sketch.readout[:, -1], seen.within),
+    }
+
+
+def _bends(shape: Shape, seen: Survey, rng: np.random.Generator) -> Weights:
+    own = np.tile(np.arange(shape.planes) < shape.gated, 2)
+    return {
         "decoder.unit_rows": Weight(0.4 * rng.normal(size=(UNITS, len(own))) * own, 0.7 * own),
         "decoder.unit_offsets": Weight(np.linspace(-1.5, 1.5, UNITS), 1),
         "decoder.unit_weights": Weight(0, 0.1 * seen.within[:, None], "bend", widest=30),
         "decoder.log_curvature": Weight(2 * np.log(0.1 * seen.within), 4, start=2 * np.log(0.7 * seen.within)),
     }
-    return Prior.of(System(shape), weights | _experts(shape, seen, sketch, widest))
 
 
 def _faint_rows(shape: Shape, size: Float[np.ndarray, " channel"], rng: np.random.Generator) -> np.ndarray:
@@ -142,21 +171,22 @@ def _curves(shape: Shape, clock: Clock, seen: Survey) -> Weights:
     }
 
 
-def _experts(shape: Shape, seen: Survey, sketch: Sketch, widest: float) -> Weights:
+def _experts(
+    shape: Shape, seen: Survey, rates: Complex[np.ndarray, " gated"], features: Features, widest: float
+) -> Weights:
     """Each expert has a width for each family of features, so it keeps the families that its law needs."""
-    families, speed = Features.families(shape), np.abs(sketch.rates).max() + 1 / seen.span
-    hidden = sketch.features.weight
+    families, speed, hidden = Features.families(shape), np.abs(rates).max() + 1 / seen.span, features.weight
     timed = np.arange(hidden.shape[1])[::-1] < (families == "clock").sum()
 
-    def head(name: str, width: float, start: Any, *without: str) -> Weight:
-        return Weight(0, width * ~np.isin(families, without), np.char.add(f"{name} ", families), start, widest=widest)
+    def head(name: str, width: float, *without: str) -> Weight:
+        return Weight(0, width * ~np.isin(families, without), np.char.add(f"{name} ", families), widest=widest)
 
     return {
         "flow.features.weight": Weight(hidden * ~timed, 0.7, np.where(timed, "hidden clock", ""), hidden, widest=30),
-        "flow.features.reach": Weight(sketch.features.reach),
-        "flow.mixture.rotation": head("rotation", 0.1 * speed, sketch.rotation, "cube"),
-        "flow.mixture.scaling": head("scaling", 0.1 * speed, sketch.scaling, "cube"),
-        "flow.mixture.translation": head("translation", 0.1 * speed, sketch.translation),
-        "flow.mixture.gate": head("gate", 0.1, 0, "one", "square", "cube"),
+        "flow.features.reach": Weight(features.reach),
+        "flow.mixture.rotation": head("rotation", 0.1 * speed, "cube"),
+        "flow.mixture.scaling": head("scaling", 0.1 * speed, "cube"),
+        "flow.mixture.translation": head("translation", 0.1 * speed),
+        "flow.mixture.gate": head("gate", 0.1, "one", "square", "cube"),
         "log_curvature": Weight(np.log(0.01 * speed), 4),
     }

@@ -57,6 +57,8 @@ class Cutter:
     clock: Clock
     spacing: float | None
     rng: np.random.Generator
+    shocked: bool = False
+    """Whether the model has shocks to learn, which only show from one reading to the next."""
 
     def cut(
         self, series: Sequence[Series], length: int, work: float, *, shrink: bool = True
@@ -128,7 +130,8 @@ class Cutter:
         windows run free after a short start. Of other dense windows half are thinned, and half of those cut off.
         """
         count, length = steps.taken.shape
-        free_run = driven & (np.arange(length) >= length // 8)
+        lead = self.rng.uniform(0.3, 1.3, (count, 1)) if self.shocked else 1 / 8
+        free_run = driven & (np.arange(length) >= np.floor(lead * length))
         if self.spacing is not None:
             return free_run
         number, readings = np.arange(count)[:, None], steps.taken.sum(1, keepdims=True)
