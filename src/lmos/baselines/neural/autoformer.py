@@ -15,9 +15,10 @@ from lmos.baselines.base import Task
 from lmos.baselines.neural.forecasting import Halves, halve
 from lmos.baselines.neural.layers import Convolution, Dense, FeedForward, LayerNorm, Projections, Tokens, with_positions
 from lmos.baselines.neural.method import AbstractNeuralMethod
-from lmos.baselines.neural.network import AbstractNetwork
+from lmos.baselines.neural.network import AbstractNetwork, Question
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.005, growth=0)
 FACTOR = 3
 LONGEST_WINDOW = 25
 
@@ -82,8 +83,6 @@ class AutoformerNetwork(AbstractNetwork):
     seasonal_readout: Dense
     trend_readout: Convolution
 
-    prepare = staticmethod(halve)
-
     def __init__(self, channels: int, width: int, *, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 7)
         self.embeddings = Convolution(2 * channels, width, key=keys[0]), Convolution(channels, width, key=keys[1])
@@ -92,6 +91,9 @@ class AutoformerNetwork(AbstractNetwork):
         self.norms = LayerNorm(width), LayerNorm(width)
         self.seasonal_readout = Dense(width, channels, key=keys[5])
         self.trend_readout = Convolution(width, channels, key=keys[6])
+
+    def prepare(self, question: Question) -> Halves:
+        return halve(question)
 
     def __call__(self, shown: Halves) -> Float[Array, "time channel"]:
         horizon, window = len(shown.blank), min(LONGEST_WINDOW, max(3, len(shown.past) // 4 | 1))
@@ -109,7 +111,7 @@ class AutoformerNetwork(AbstractNetwork):
 @dataclass(frozen=True)
 class Autoformer(AbstractNeuralMethod):
     tasks: ClassVar[tuple[Task, ...]] = ("forecast",)
-    recipe: Recipe = Recipe(learning_rate=0.005, growth=0)
+    recipe: Recipe = RECIPE
     width: int = 32
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> AutoformerNetwork:

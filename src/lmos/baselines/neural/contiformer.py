@@ -27,6 +27,7 @@ from lmos.baselines.neural.splines import fill_by_spline
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.01, growth=0, batch_size=8)
 HEADS = 4
 MOST_KEYS = 32
 """Of more measured rows than this, an even selection serve as keys. All of them shape the tokens and the query."""
@@ -96,8 +97,7 @@ class ContiFormerNetwork(AbstractNetwork):
         self.norms = LayerNorm(width), LayerNorm(width)
         self.readout = Dense(width, channels, key=keys[5])
 
-    @staticmethod
-    def prepare(question: Question) -> Shown:
+    def prepare(self, question: Question) -> Shown:
         measured = question.mask.any(axis=2)
         count, slots = measured.sum(axis=1, keepdims=True), np.arange(min(MOST_KEYS, measured.shape[1]))
         picks = slots * np.maximum(count - 1, slots[-1]) // slots[-1]
@@ -121,7 +121,7 @@ class ContiFormerNetwork(AbstractNetwork):
 
 @dataclass(frozen=True)
 class ContiFormer(AbstractNeuralMethod):
-    recipe: Recipe = Recipe(learning_rate=0.01, growth=0, batch_size=8)
+    recipe: Recipe = RECIPE
     width: int = 32
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> ContiFormerNetwork:

@@ -1,14 +1,16 @@
 """Informer (Zhou et al., 2021): sparse attention, an encoder that halves its length, and a forecast in one pass."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from lmos.baselines.base import Task
 from lmos.baselines.neural.forecasting import Halves, halve
@@ -24,28 +26,40 @@ from lmos.baselines.neural.layers import (
     with_positions,
 )
 from lmos.baselines.neural.method import AbstractNeuralMethod
-from lmos.baselines.neural.network import AbstractNetwork, Example
+from lmos.baselines.neural.network import AbstractNetwork, Question
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.005, growth=0)
 HEADS = 4
 FACTOR = 5
 
-Head = Float[Array, "time part"]
+Heads = Float[Array, "head time part"]
+Sample = Int[ArrayLike, "time sample"]
+"""For each query, the rows of the keys that it is tried on."""
 
 
-def full_attention(queries: Head, keys: Head, values: Head, allowed: Bool[Array, "query key"] | None = None) -> Head:
-    return jax.nn.softmax(queries @ keys.T / queries.shape[1] ** 0.5, where=allowed) @ values
+class Shown(NamedTuple):
+    halves: Halves
+    samples: list[Sample]
+    """One for each layer."""
 
 
-def sparse_attention(queries: Head, keys: Head, values: Head, *, causal: bool, key: PRNGKeyArray) -> Head:
-    """ProbSparse: only the queries whose scores on a sample of keys are most peaked get attention."""
-    length = len(queries)
-    count = min(length, max(1, FACTOR * math.ceil(math.log(length))))
-    sampled = jnp.einsum("tp,tsp->ts", queries, keys[jax.random.randint(key, (length, count), 0, length)])
-    _, chosen = jax.lax.top_k(sampled.max(axis=1) - sampled.sum(axis=1) / length, count)
-    allowed = jnp.arange(length) <= chosen[:, None] if causal else None
-    lazy = jnp.cumsum(values, axis=0) if causal else jnp.broadcast_to(values.mean(axis=0), values.shape)
-    return lazy.at[chosen].set(full_attention(queries[chosen], keys, values, allowed), unique_indices=True)
+def draw_sample(length: int, rng: np.random.Generator) -> Int[np.ndarray, "time sample"]:
+    return rng.integers(length, size=(length, np.clip(FACTOR * math.ceil(math.log(length)), 1, length)))
+
+
+def full_attention(queries: Heads, keys: Heads, values: Heads, allowed: Bool[Array, "..."] | None = None) -> Heads:
+    return jax.nn.softmax(queries @ keys.mT / queries.shape[2] ** 0.5, where=allowed) @ values
+
+
+def sparse_attention(queries: Heads, keys: Heads, values: Heads, sample: Sample, *, causal: bool) -> Heads:
+    """ProbSparse: only the queries whose sampled scores are most peaked get attention, as many as the sample is wide."""
+    (length, count), heads = np.shape(sample), jnp.arange(len(queries))[:, None]
+    sampled = jnp.sum(queries[:, :, None] * keys[:, sample], axis=3)
+    _, chosen = jax.lax.top_k(sampled.max(axis=2) - sampled.sum(axis=2) / length, count)
+    allowed = jnp.arange(length) <= chosen[..., None] if causal else None
+    lazy = (jnp.tri(length) if causal else jnp.full((length, length), 1 / length)) @ values
+    return lazy.at[heads, chosen].set(full_attention(queries[heads, chosen], keys, values, allowed))
 
 
 class Layer(eqx.Module):
@@ -63,15 +77,15 @@ class Layer(eqx.Module):
         self.feed_forward = FeedForward(width, 3 * width // 2, width, key=keys[2])
         self.norms = tuple(LayerNorm(width) for _ in range(2 + decodes))
 
-    def __call__(self, tokens: Tokens, memory: Tokens | None = None, *, key: PRNGKeyArray) -> Tokens:
-        def attend(mechanism: partial[Head], projections: Projections, tokens: Tokens, sources: Tokens) -> Tokens:
-            heads = jax.vmap(mechanism)(*(split_heads(part, HEADS) for part in projections(tokens, sources)))
+    def __call__(self, tokens: Tokens, sample: Sample, memory: Tokens | None = None) -> Tokens:
+        def attend(mechanism: Callable[..., Heads], projections: Projections, sources: Tokens) -> Tokens:
+            heads = mechanism(*(split_heads(part, HEADS) for part in projections(tokens, sources)))
             return tokens + projections.output(join_heads(heads))
 
-        sparse = partial(sparse_attention, causal=self.cross is not None, key=key)
-        tokens = self.norms[0](attend(sparse, self.own, tokens, tokens))
+        sparse = partial(sparse_attention, sample=sample, causal=self.cross is not None)
+        tokens = self.norms[0](attend(sparse, self.own, tokens))
         if self.cross is not None and memory is not None:
-            tokens = self.norms[1](attend(partial(full_attention), self.cross, tokens, memory))
+            tokens = self.norms[1](attend(full_attention, self.cross, memory))
         return self.norms[-1](tokens + self.feed_forward(tokens))
 
 
@@ -96,8 +110,6 @@ class InformerNetwork(AbstractNetwork):
     decoder: Layer
     readout: Dense
 
-    prepare = staticmethod(halve)
-
     def __init__(self, channels: int, width: int, *, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 7)
         self.embeddings = Convolution(2 * channels, width, key=keys[0]), Convolution(2 * channels, width, key=keys[1])
@@ -106,26 +118,26 @@ class InformerNetwork(AbstractNetwork):
         self.decoder = Layer(width, decodes=True, key=keys[5])
         self.readout = Dense(width, channels, key=keys[6])
 
-    def __call__(self, shown: Halves) -> Float[Array, "time channel"]:
-        """One fixed sample of keys, so that an answer can be repeated."""
-        return self.forecast(shown, key=jax.random.key(0))
+    def prepare(self, question: Question) -> Shown:
+        """All the series get the same samples, so an answer does not depend on the series' place among them."""
+        halves, (series, times, _) = halve(question), question.observed.shape
+        past = times // 2
+        samples = (draw_sample(length, question.rng) for length in (past, (past + 1) // 2, times - past // 2))
+        return Shown(halves, [np.tile(sample, (series, 1, 1)) for sample in samples])
 
-    def loss(self, example: Example, epoch: ArrayLike, *, key: PRNGKeyArray) -> Float[Array, ""]:
-        return example.squared_error(self.forecast(example.shown, key=key))
-
-    def forecast(self, shown: Halves, *, key: PRNGKeyArray) -> Float[Array, "time channel"]:
-        keys = jax.random.split(key, 3)
-        memory = self.encoder[0](with_positions(self.embeddings[0](shown.past)), key=keys[0])
-        memory = self.encoder[1](self.distil(memory), key=keys[1])
-        prompt = with_positions(self.embeddings[1](jnp.vstack([shown.past[shown.tail :], shown.blank])), shown.tail)
-        future = self.decoder(prompt, memory, key=keys[2])[-len(shown.blank) :]
-        return jnp.vstack([shown.filled, self.readout(future)])
+    def __call__(self, shown: Shown) -> Float[Array, "time channel"]:
+        halves, samples = shown
+        memory = self.encoder[0](with_positions(self.embeddings[0](halves.past)), samples[0])
+        memory = self.encoder[1](self.distil(memory), samples[1])
+        prompt = self.embeddings[1](jnp.vstack([halves.past[halves.tail :], halves.blank]))
+        future = self.decoder(with_positions(prompt, halves.tail), samples[2], memory)[-len(halves.blank) :]
+        return jnp.vstack([halves.filled, self.readout(future)])
 
 
 @dataclass(frozen=True)
 class Informer(AbstractNeuralMethod):
     tasks: ClassVar[tuple[Task, ...]] = ("forecast",)
-    recipe: Recipe = Recipe(learning_rate=0.005, growth=0)
+    recipe: Recipe = RECIPE
     width: int = 32
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> InformerNetwork:

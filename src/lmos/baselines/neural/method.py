@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -36,8 +37,8 @@ class AbstractNeuralMethod(AbstractMethod):
     def fit(self, train: Readings, budget: Budget, *, seed: int) -> Predictor:
         rng, name = np.random.default_rng(seed), type(self).__name__
         validation, training = split(train.values, rng)
-        score = examiner(validation, self.tasks, rng)
-        start = self.build(training.shape[2], key=jax.random.key(seed))
+        start = initialise(self, training.shape[2], jax.random.key(seed))
+        score = examiner(start, validation, self.tasks, rng)
         networks = descend(start, training, self.tasks, self.recipe, budget, rng)
         candidates = ((network, score(network)) for network in networks)
         # The score is a logarithm, so the tolerance is a gain of half a percent.
@@ -59,9 +60,16 @@ class Fitted:
         cut_off = cut_offs([task], observed.shape[1], CHUNK)
         for start in range(0, len(observed), CHUNK):
             chunk = answers[start : start + CHUNK]
-            predicted = answer(self.network, self.network.prepare(Question(repeated(chunk), cut_off)))
+            question = Question(repeated(chunk), cut_off, np.random.default_rng(0))
+            predicted = answer(self.network, self.network.prepare(question))
             np.copyto(chunk, np.asarray(predicted)[: len(chunk)], where=np.isnan(chunk))
         return answers
+
+
+# Operation by operation, or with the optimiser on, compiling the random draws takes several times as long.
+@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 0})
+def initialise(method: AbstractNeuralMethod, channels: int, key: PRNGKeyArray) -> AbstractNetwork:
+    return method.build(channels, key=key)
 
 
 @jax.jit
@@ -84,16 +92,22 @@ def split(values: Values, rng: np.random.Generator) -> list[Values]:
     return np.split(rng.permutation(values), [np.clip(round(VALIDATION_SHARE * len(values)), 1, CHUNK)])
 
 
-def examiner(values: Values, tasks: Sequence[Task], rng: np.random.Generator) -> Callable[[AbstractNetwork], float]:
+def examiner(
+    start: AbstractNetwork, values: Values, tasks: Sequence[Task], rng: np.random.Generator
+) -> Callable[[AbstractNetwork], float]:
     """Scores networks on fixed questions: the mean log error over tasks and densities, so that each counts alike."""
     values = repeated(values)
-    posed = [(task, pose(values, [task], density, rng)) for task in tasks for density in VALIDATION_DENSITIES]
 
-    def error(network: AbstractNetwork, task: Task, question: Question) -> float:
+    def ask(task: Task, density: float) -> tuple[Any, np.ndarray]:
+        question = pose(values, [task], density, rng)
         scored = ~np.isnan(values) & ~question.mask
         if task == "forecast":
             scored[:, : question.cut_off[0]] = False
-        misses = (np.asarray(answer(network, network.prepare(question))) - values)[scored]
-        return np.sum(misses**2) / max(misses.size, 1)
+        return start.prepare(question), scored
 
-    return lambda network: float(np.mean([np.log(error(network, *pair) + 1e-12) for pair in posed]))
+    def log_error(network: AbstractNetwork, shown: Any, scored: np.ndarray) -> float:
+        misses = (np.asarray(answer(network, shown)) - values)[scored]
+        return np.log(np.sum(misses**2) / max(misses.size, 1) + 1e-12)
+
+    asked = [ask(task, density) for task in tasks for density in VALIDATION_DENSITIES]
+    return lambda network: float(np.mean([log_error(network, *each) for each in asked]))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from lmos.baselines.base import Values
 
@@ -17,6 +17,8 @@ class Question(NamedTuple):
     observed: Values
     cut_off: Int[np.ndarray, " series"]
     """The row at which a forecast starts. To fill, the number of rows."""
+    rng: np.random.Generator
+    """For the networks that sample. On the host it costs no compilation."""
 
     @property
     def mask(self) -> Bool[np.ndarray, "series time channel"]:
@@ -40,13 +42,12 @@ class AbstractNetwork(eqx.Module):
     can_copy: ClassVar[bool] = True
     """Whether a reading has a direct path to its own prediction. If so, only hidden readings are worth training on."""
 
-    @staticmethod
     @abstractmethod
-    def prepare(question: Question) -> Any:
-        """The work that needs no weights, done on the host: finite arrays of fixed shapes, one row a series."""
+    def prepare(self, question: Question) -> Any:
+        """The work that needs no gradient, done on the host: finite arrays of fixed shapes, one row a series."""
 
     @abstractmethod
     def __call__(self, shown: Any) -> Float[Array, "time channel"]: ...
 
-    def loss(self, example: Example, epoch: ArrayLike, *, key: PRNGKeyArray) -> Float[Array, ""]:
+    def loss(self, example: Example, epoch: ArrayLike) -> Float[Array, ""]:
         return example.squared_error(self(example.shown))

@@ -16,6 +16,8 @@ from lmos.model.encoders import runge_kutta
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.005, growth=0)
+
 
 class NeuralCdeNetwork(AbstractNetwork):
     """dz = f(z) dX. After the last reading only the time moves in X, and that is the forecast."""
@@ -30,8 +32,7 @@ class NeuralCdeNetwork(AbstractNetwork):
         self.field = slow_field(size, width, size * controls, key=keys[1])
         self.readout = Dense(size, channels, key=keys[2])
 
-    @staticmethod
-    def prepare(question: Question) -> Float[np.ndarray, "series time control"]:
+    def prepare(self, question: Question) -> Float[np.ndarray, "series time control"]:
         """The path X: the time, each channel's spline, and each channel's count of readings."""
         series, times, _ = question.observed.shape
         clock = np.tile(np.arange(times), (series, 1)) * SPAN / times
@@ -56,7 +57,7 @@ class NeuralCdeNetwork(AbstractNetwork):
 
 @dataclass(frozen=True)
 class NeuralCde(AbstractNeuralMethod):
-    recipe: Recipe = Recipe(learning_rate=0.005, growth=0)
+    recipe: Recipe = RECIPE
     latent_size: int = 24
     width: int = 64
 

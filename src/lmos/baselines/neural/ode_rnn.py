@@ -17,6 +17,7 @@ from lmos.model.encoders import runge_kutta
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.005, growth=0)
 State = Float[Array, "2 latent"]
 """The part that the ODE moves, and a spread that changes only at readings."""
 
@@ -56,8 +57,7 @@ class OdeRnnNetwork(AbstractNetwork):
         self.jump = Jump(2 * channels, size, width, key=keys[1])
         self.readout = Perceptron(size, width, channels, key=keys[2])
 
-    @staticmethod
-    def prepare(question: Question) -> Float[np.ndarray, "series time 2*channel"]:
+    def prepare(self, question: Question) -> Float[np.ndarray, "series time 2*channel"]:
         return np.dstack([np.nan_to_num(question.observed), question.mask])
 
     def __call__(self, shown: Float[Array, "time 2*channel"]) -> Float[Array, "time channel"]:
@@ -75,7 +75,7 @@ class OdeRnnNetwork(AbstractNetwork):
 
 @dataclass(frozen=True)
 class OdeRnn(AbstractNeuralMethod):
-    recipe: Recipe = Recipe(learning_rate=0.005, growth=0)
+    recipe: Recipe = RECIPE
     latent_size: int = 24
     width: int = 48
 

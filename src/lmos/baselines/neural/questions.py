@@ -31,4 +31,4 @@ def pose(
     count = np.floor(share * eligible.sum(axis=1, keepdims=True) + rng.random((series, 1, 1)))
     luck = np.where(eligible, rng.random((series, times, 1 if whole_rows else channels)), np.inf)
     rank = luck.argsort(axis=1).argsort(axis=1)
-    return Question(np.where(eligible & (rank < count), values, np.nan), cut_off)
+    return Question(np.where(eligible & (rank < count), values, np.nan), cut_off, rng)

@@ -15,6 +15,8 @@ from lmos.baselines.neural.network import AbstractNetwork, Question
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
+RECIPE = Recipe(learning_rate=0.005, growth=0)
+
 
 class Rows(NamedTuple):
     values: Float[ArrayLike, "time channel"]
@@ -37,8 +39,7 @@ class RnnDtNetwork(AbstractNetwork):
         self.cell = eqx.nn.GRUCell(2 * channels + 1, width, key=cell_key)
         self.readout = Perceptron(width + 1, width, channels, key=readout_key)
 
-    @staticmethod
-    def prepare(question: Question) -> Rows:
+    def prepare(self, question: Question) -> Rows:
         rows = np.arange(question.observed.shape[1])
         updates = question.mask.any(axis=2) | (rows >= question.cut_off[:, None])
         latest = np.maximum.accumulate(updates * rows, axis=1)
@@ -56,7 +57,7 @@ class RnnDtNetwork(AbstractNetwork):
 
 @dataclass(frozen=True)
 class RnnDt(AbstractNeuralMethod):
-    recipe: Recipe = Recipe(learning_rate=0.005, growth=0)
+    recipe: Recipe = RECIPE
     width: int = 64
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> RnnDtNetwork:

@@ -30,12 +30,10 @@ class State(NamedTuple):
 
 
 @jax.jit
-def step(state: State, batch: Example, rate: float, blend: float, epoch: float, seed: int) -> State:
-    keys = jax.random.split(jax.random.key(seed), np.shape(batch.values)[0])
-
+def step(state: State, batch: Example, rate: float, blend: float, epoch: float) -> State:
     def objective(network: AbstractNetwork) -> Float[Array, ""]:
         # The gradient of a sum is nearly always clipped, so dense batches, whose errors are small, count as much.
-        return jax.vmap(lambda example, key: network.loss(example, epoch, key=key))(batch, keys).sum()
+        return jax.vmap(lambda example: network.loss(example, epoch))(batch).sum()
 
     directions, moments = OPTIMISER.update(jax.grad(objective)(state.network), state.moments)
     network = jax.tree.map(lambda old, direction: old - rate * direction, state.network, directions)
@@ -80,7 +78,7 @@ def descend(
         horizon, rate = recipe.horizon(done), recipe.rate(done) * min(1.0, index / WARM_UP)
         blend, epoch = max(1 / MEMORY, 10 / (9 + index)), index * recipe.batch_size / len(values)
         batch = draw_batch(network, values, tasks, recipe.batch_size, horizon, rng)
-        state = jax.block_until_ready(step(state, batch, rate, blend, epoch, int(rng.integers(2**31))))
+        state = jax.block_until_ready(step(state, batch, rate, blend, epoch))
         if budget.spent:
             break
         # Scores need not fall while the horizon grows, and must not use up the patience.
