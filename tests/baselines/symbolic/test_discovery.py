@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 
@@ -58,13 +56,3 @@ def test_thinned_series_and_a_spent_budget_still_give_finite_answers(method, sha
 def test_two_times_are_refused():
     with pytest.raises(InputError, match="at least 3 times"):
         EqSindy().fit(Readings(np.arange(2), np.zeros((5, 2, 1))), Budget(), seed=0)
-
-
-@pytest.mark.parametrize(
-    ("method", "user", "package"), [(EqSindy, "regression", "pysindy"), (EqGp, "evolution", "deap")]
-)
-def test_a_missing_package_names_the_extra(monkeypatch, method, user, package):
-    monkeypatch.delitem(sys.modules, f"lmos.baselines.symbolic.{user}", raising=False)
-    monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(InputError, match=rf"{package}.*\[bench\]"):
-        method().fit(Readings(np.arange(5), np.zeros((5, 5, 1))), Budget(), seed=0)

@@ -1,7 +1,6 @@
 """The steps that EqSINDy and EqGP share: all but the search for the equation."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
@@ -46,11 +45,3 @@ def discover(search: Search, train: Readings, budget: Budget, *, seed: int, pati
 
     bests = (best_in(motion, budget.share(1 / (len(motions) - done))) for done, motion in enumerate(motions))
     return keep_best(bests, budget, label="coordinates").best
-
-
-@contextmanager
-def needs_bench_extra(method: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(f'{method} needs the package {error.name}. Install it with: pip install ".[bench]"') from error

@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 
 from lmos.baselines.base import AbstractMethod, Predictor, Readings
-from lmos.baselines.symbolic.discovery import discover, needs_bench_extra
+from lmos.baselines.symbolic.discovery import discover
 from lmos.baselines.symbolic.evidence import WEIGHTS, Evidence, Field
+from lmos.baselines.symbolic.evolution import evolve
 from lmos.training.loop import Budget
 
 PATIENCE = 60
@@ -28,10 +29,7 @@ class EqGp(AbstractMethod):
     weights: tuple[float, ...] = WEIGHTS
 
     def fit(self, train: Readings, budget: Budget, *, seed: int) -> Predictor:
-        with needs_bench_extra("eq-gp"):
-            from lmos.baselines.symbolic.evolution import evolve
+        return discover(self._search, train, budget, seed=seed, patience=PATIENCE)
 
-        def search(evidence: Evidence, rng: np.random.Generator) -> Iterator[Field]:
-            return islice(evolve(evidence, self.weights, self.population, self.size_limit, rng), self.epochs)
-
-        return discover(search, train, budget, seed=seed, patience=PATIENCE)
+    def _search(self, evidence: Evidence, rng: np.random.Generator) -> Iterator[Field]:
+        return islice(evolve(evidence, self.weights, self.population, self.size_limit, rng), self.epochs)

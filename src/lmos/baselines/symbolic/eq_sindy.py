@@ -1,10 +1,14 @@
 """EqSINDy: sparse polynomial regression of the derivatives, with a penalty for breaking a learned symmetry."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from lmos.baselines.base import AbstractMethod, Predictor, Readings
-from lmos.baselines.symbolic.discovery import discover, needs_bench_extra
-from lmos.baselines.symbolic.evidence import WEIGHTS
+from lmos.baselines.symbolic.discovery import discover
+from lmos.baselines.symbolic.evidence import WEIGHTS, Evidence, Field
+from lmos.baselines.symbolic.regression import sweep
 from lmos.training.loop import Budget
 
 
@@ -17,9 +21,7 @@ class EqSindy(AbstractMethod):
     weights: tuple[float, ...] = WEIGHTS
 
     def fit(self, train: Readings, budget: Budget, *, seed: int) -> Predictor:
-        with needs_bench_extra("eq-sindy"):
-            from lmos.baselines.symbolic.regression import sweep
+        return discover(self._search, train, budget, seed=seed)
 
-        return discover(
-            lambda evidence, _: sweep(evidence, self.degree, self.thresholds, self.weights), train, budget, seed=seed
-        )
+    def _search(self, evidence: Evidence, rng: np.random.Generator) -> Iterator[Field]:
+        return sweep(evidence, self.degree, self.thresholds, self.weights)
