@@ -53,7 +53,7 @@ def full_attention(queries: Heads, keys: Heads, values: Heads, allowed: Bool[Arr
 
 
 def sparse_attention(queries: Heads, keys: Heads, values: Heads, sample: Sample, *, causal: bool) -> Heads:
-    """ProbSparse: only the queries whose sampled scores are most peaked get attention, as many as the sample is wide."""
+    """ProbSparse: only the queries with the most peaked sampled scores attend, as many as the sample is wide."""
     (length, count), heads = np.shape(sample), jnp.arange(len(queries))[:, None]
     sampled = jnp.sum(queries[:, :, None] * keys[:, sample], axis=3)
     _, chosen = jax.lax.top_k(sampled.max(axis=2) - sampled.sum(axis=2) / length, count)

@@ -29,7 +29,7 @@ FEWEST_TIMES = 4
 @dataclass(frozen=True)
 class AbstractNeuralMethod(AbstractMethod):
     recipe: Recipe
-    """Its `steps` count only where the budget has no deadline."""
+    """Under a deadline, training may go on past its `steps`."""
 
     @abstractmethod
     def build(self, channels: int, *, key: PRNGKeyArray) -> AbstractNetwork: ...

@@ -75,7 +75,8 @@ def descend(
     yield network
     state = State(network, network, jax.jit(OPTIMISER.init)(network))
     for index, done in enumerate(progress(recipe, budget), start=1):
-        horizon, rate = recipe.horizon(done), recipe.rate(done) * min(1.0, index / WARM_UP)
+        horizon = recipe.horizon(max(done, index / recipe.steps))
+        rate = recipe.rate(done) * min(1.0, index / WARM_UP)
         blend, epoch = max(1 / MEMORY, 10 / (9 + index)), index * recipe.batch_size / len(values)
         batch = draw_batch(network, values, tasks, recipe.batch_size, horizon, rng)
         state = jax.block_until_ready(step(state, batch, rate, blend, epoch))
