@@ -134,7 +134,8 @@ def _questions(
     luck = rng.random((count, steps))
     for task, density in product(TASKS, DENSITIES):
         readable = _readable(steps, task)
-        shown = readable & (luck < min(MOST_SHOWN, density / np.mean(~np.isnan(series))))
+        share = min(MOST_SHOWN, density / np.mean(~np.isnan(series)))
+        shown = np.where(readable, luck, np.inf).argsort(axis=1).argsort(axis=1) < max(2, round(share * readable.sum()))
         yield (task, density), (shown[..., None], ~shown & (~readable if task == "forecast" else True))
 
 

@@ -3,13 +3,15 @@
 import sys
 from dataclasses import dataclass, replace
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
 from lmos.baselines.base import AbstractMethod, Predictor, Readings, Task, Values
 from lmos.model.base import AbstractModel
 from lmos.model.paper.model import PaperModel
-from lmos.model.paper.windows import Track
+from lmos.model.paper.windows import Track, Window, stack
 from lmos.model.statespace.model import StateSpaceModel
 from lmos.series import Layout, Query, Series
 from lmos.training import paper
@@ -74,12 +76,12 @@ class FittedPaper(Fitted):
         """The levels' states over the first window."""
         network, spec = self.model.network, self.model.spec
 
-        def states(series: Series) -> np.ndarray:
-            window = Track(spec, series).window(spec.grid.starts(series)[0])
+        def states(window: Window) -> jax.Array:
             paths = network.roll(network.encoder(window.readings).mean, window.course, spec.top_k)
-            return np.hstack([path.states for path in paths])
+            return jnp.hstack([path.states for path in paths])
 
-        return np.stack([states(each) for each in series_of(self.time, values)])
+        windows = [Track(spec, each).window(spec.grid.starts(each)[0]) for each in series_of(self.time, values)]
+        return np.asarray(jax.jit(jax.vmap(states))(stack(windows)))
 
 
 @dataclass(frozen=True)

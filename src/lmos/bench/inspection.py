@@ -24,13 +24,15 @@ def paper_curves(predictor: Any, question: Question, answer: Values) -> str:
 
 
 def latent_ode_curves(predictor: Any, question: Question, answer: Values) -> str:
+    """Also the Latent ODE's paths, from the mean of each posterior."""
+    import jax
+
     from lmos.baselines.neural.network import Question as Posed
 
-    network, given = predictor.network, question.given[:PATHS]
-    shown = network.prepare(Posed(given, np.full(len(given), given.shape[1])))
-    starts = [network.encoder(type(shown)(*own)).mean for own in zip(*shown, strict=True)]
-    paths = np.stack([network.path(start, given.shape[1]) for start in starts])
-    return _text(curve=answer[0], latent=principal_plane(paths))
+    network, given, times = predictor.network, question.given[:PATHS], question.given.shape[1]
+    shown = network.prepare(Posed(given, np.full(len(given), times), np.random.default_rng(0)))
+    paths = jax.jit(jax.vmap(lambda readings: network.path(network.encoder(readings).mean, times)))(shown.readings)
+    return _text(curve=answer[0], latent=principal_plane(np.asarray(paths)))
 
 
 def gates(predictor: Any, question: Question, answer: Values) -> str:
@@ -46,6 +48,5 @@ def principal_plane(paths: Float[np.ndarray, "series time latent"]) -> Float[np.
 
 
 def _text(**arrays: Any) -> str:
-    return json.dumps({name: np.asarray(each, float).round(3).tolist() for name, each in arrays.items()}).replace(
-        " ", ""
-    )
+    rounded = {name: np.asarray(each, float).round(3).tolist() for name, each in arrays.items()}
+    return json.dumps(rounded, separators=(",", ":"))

@@ -70,7 +70,7 @@ def run(jobs: Sequence[Job], path: Path | None = None, *, workers: int | None = 
 def load(path: Path) -> pd.DataFrame:
     """The table that `run` keeps."""
     try:
-        table = pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+        table = pd.read_csv(path, keep_default_na=False, na_values=[""])
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the results in {path}: {error}") from error
     if not {"settings", "error"} <= set(table):
