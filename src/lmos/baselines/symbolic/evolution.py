@@ -18,6 +18,8 @@ SAMPLES = 1024
 TOURNAMENT = 4
 GENERATIONS = 5
 """In an epoch, after which an island offers its champion and passes it to the next."""
+FIRST_LIMIT, GROWTH = 7, 2
+"""The size limit grows by epoch, so that validation sees small trees too. On real data they often integrate best."""
 
 _global_random = Lock()
 
@@ -39,12 +41,14 @@ class Island:
         self.fitness, self.population, self.size_limit = fitness, population, size_limit
         self.grammar = grammar(fitness.evidence.points.shape[-1])
         self.members: list[Individual] = []
+        self.allowed = min(FIRST_LIMIT, size_limit)
 
     def epoch(self, migrant: Sequence[Tree]) -> tuple[Tree, ...]:
         """The best system, some generations after the migrant has joined. An empty island descends from it alone."""
         self.members.append(self.fitness.assess(migrant))
         for _ in range(GENERATIONS):
             self.members = [min(self.members, key=by_cost), *(self._child() for _ in range(self.population - 1))]
+        self.allowed = min(self.allowed + GROWTH, self.size_limit)
         return min(self.members, key=by_cost).trees
 
     def _select(self) -> Individual:
@@ -57,7 +61,7 @@ class Island:
             parent = self.fitness.assess([random.choice(pair) for pair in zip(parent.trees, mate.trees, strict=True)])
         component = random.randrange(len(parent.trees))
         tree = self._vary(Tree(parent.trees[component]), Tree(random.choice(mate.trees)))
-        return self.fitness.graft(parent, component, tree) if len(tree) <= self.size_limit else parent
+        return self.fitness.graft(parent, component, tree) if len(tree) <= self.allowed else parent
 
     def _vary(self, tree: Tree, donor: Tree) -> Tree:
         """DEAP's operators change their arguments."""

@@ -4,6 +4,7 @@ import operator
 import random
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from deap import gp
@@ -11,7 +12,7 @@ from jaxtyping import Float
 
 from lmos.baselines.symbolic.states import Points, States
 
-Tree = gp.PrimitiveTree
+Tree: TypeAlias = gp.PrimitiveTree
 Number = np.ndarray | float
 
 

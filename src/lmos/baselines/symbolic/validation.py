@@ -36,7 +36,7 @@ class Validation:
     def _pose(self, task: Task, density: float, rng: np.random.Generator) -> tuple[Values, np.ndarray]:
         """The readings that are shown, and where the others are. A series shows two rows at least, if it has them."""
         measured, steps = ~np.isnan(self.truth), self.truth.shape[1]
-        share, rows = density / max(measured.mean(), 1e-9), measured.any(2)
+        share, rows = density / max(measured.mean(), 1e-9), np.asarray(measured.any(2))
         if task == "forecast":
             rows[:, steps // 2 :], measured[:, : steps // 2] = False, False
         else:
