@@ -17,7 +17,9 @@ from lmos.cli.fit import fit
 from lmos.cli.forecast import forecast
 from lmos.cli.groups import with_option_groups
 from lmos.cli.impute import impute
+from lmos.cli.plan import plan
 from lmos.cli.predict import predict
+from lmos.cli.stream import stream
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, check, fit, impute, predict, forecast, evaluate, explain):
+for command in (demo, check, fit, impute, predict, forecast, evaluate, explain, stream, plan):
     app.command()(with_option_groups(command))
 app.add_typer(bench, name="bench")
 
@@ -41,7 +43,7 @@ def _print_version(asked: bool) -> None:
 def lmos(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Learn how a system moves from sparse, irregular measurements, then fill the gaps and forecast."""
+    """Learn how a system moves from sparse, irregular measurements, then fill the gaps, forecast and control it."""
 
 
 class _Notes(logging.Handler):

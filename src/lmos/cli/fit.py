@@ -44,6 +44,9 @@ def fit(
     reading: Reading,
     max_time: Annotated[str | None, valued("SPAN", "Stop after this long, such as 60s or 5min.")] = None,
     folds: Folds = None,
+    start: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights, with its settings.")
+    ] = None,
 ) -> None:
     """Learn a model from a table. Ctrl-C stops training and saves the best model so far."""
     check_output(output, *files)
@@ -51,9 +54,12 @@ def fit(
         raise lmos.InputError(
             f"-o names the model file, but {output} looks like a table. Use a name such as grid.lmos."
         )
+    if start is not None and (columns, choices) != (Columns(), Choices()):
+        raise lmos.InputError("With --from, the columns and the model's settings are that model's. Leave them out.")
     data = reading.read(files)
     cache_compilations()
-    model = lmos.LatentMoS(**columns.settings(), **choices.settings()).fit(data, max_time=max_time)
+    fit = lmos.LatentMoS(**columns.settings(), **choices.settings()).fit if start is None else lmos.load(start).refit
+    model = fit(data, max_time=max_time)
     model.save(output)
     typer.echo(f"Saved {output}.", err=True)
     logging.getLogger("lmos").setLevel(logging.ERROR)  # The notes on this table have been given once.

@@ -92,11 +92,11 @@ class Columns:
         if self.missing == "none":
             settings["missing"] = []
         if self.quality and "=" in self.quality:
-            settings["quality"] = _pairs(self.quality)
+            settings["quality"] = pairs(self.quality)
         if self.angles:
-            settings["angles"] = _pairs(self.angles)
+            settings["angles"] = pairs(self.angles)
         return settings
 
 
-def _pairs(items: str) -> dict[str, str | None]:
+def pairs(items: str) -> dict[str, str | None]:
     return {name: value or None for name, _, value in (item.partition("=") for item in split(items) or ())}

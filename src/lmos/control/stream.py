@@ -67,7 +67,7 @@ class Stream:
         """Take in any of the channels and inputs at `time`. A row that is refused changes nothing.
 
         An input holds until it is given again. Another update at the same time adds its readings and replaces the
-        inputs that it names.
+        inputs that it names. An impulse that it adds comes after the readings that were given before.
         """
         last, impulse = self._present, self.schema.layout.impulse
         instant, dtype = self._feed.instant(time, last and last.dtype)
@@ -82,7 +82,9 @@ class Stream:
             present = Present(instant, dtype, last.origin, self.tracker, held, gap, last.values[:0], held)
         elif gap < 0:
             raise InputError(f"The time {time} is before that of the last update, {self.time}. Give rows in order.")
-        elif len(last.values) >= REPLICATES:
+        elif len(last.values) >= REPLICATES or (
+            np.nan_to_num(inputs[impulse]).any() and not last.inputs[impulse].any()
+        ):
             settled = last.before.after(self._rows(last, last.inputs * ~impulse), last.gap)
             present = replace(last, before=settled, gap=0.0, values=last.values[:0])
         else:

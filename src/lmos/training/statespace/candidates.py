@@ -151,7 +151,7 @@ def realised(problem: Problem, linear: Candidate, series: Sequence[Series]) -> C
     if system is None:
         return None
     spec = replace(linear.block.spec, linear=system.shape)
-    return Candidate.resuming(problem, replace(Block.blank(spec), linear=system), series)
+    return replace(Candidate.resuming(problem, replace(Block.blank(spec), linear=system), series), seen=linear.seen)
 
 
 def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> Candidate:

@@ -58,7 +58,7 @@ def on_grid(linear: Block, series: Sequence[Series], step: float) -> list[Record
 
 
 def realise(records: Sequence[Record], step: float, shape: Shape) -> System | None:
-    """With the channels, inputs and waves of `shape`, and as many planes as it takes. None if the records are too few."""
+    """Of this shape, but with as many planes as it takes. None if the records are too few."""
     width, sizes = shape.channels + shape.inputs, np.array([len(each.values) for each in records])
     lags = int(min(MOST_LAGS, MOST_REGRESSORS // width, np.median(sizes) // 4, sizes.sum() // (8 * width)))
     if lags < 3:
