@@ -170,3 +170,9 @@ def test_the_same_command_runs_on_a_dask_cluster(bench, own_method, tmp_path):
     assert set(map(int, own_method.read_text().split())) == workers
     [here] = compare(["spiral"], ["own:Mean"], tasks=["fill"], drops=[0.9])["mse"]
     assert table["mse"].tolist() == [here] * 4
+
+
+@pytest.mark.parametrize(("methods", "message"), [([Constant()], "a pair"), ([("lmos", Constant())], "another")])
+def test_an_own_method_needs_a_name_of_its_own(methods, message):
+    with pytest.raises(InputError, match=message):
+        compare(["spiral"], methods)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -59,9 +59,7 @@ class Run:
     def datasets(self, asked: Data | None) -> dict[str, Dataset]:
         """By default the paper's eight, less those whose files are missing."""
         if asked is not None:
-            return dict(
-                (each, catalog.dataset(each, self.data_dir)) if isinstance(each, str) else each for each in asked
-            )
+            return _named(asked, lambda name: catalog.dataset(name, self.data_dir), Dataset, catalog.NAMES)
         found = {}
         for name in catalog.PAPER:
             try:
@@ -105,16 +103,23 @@ class Run:
 
 
 def methods_of(asked: Methods) -> dict[str, AbstractMethod]:
-    found: dict[str, AbstractMethod] = {}
-    for each in asked:
-        if isinstance(each, str):
-            found[each] = registry.method(each)
-        elif not isinstance(each, tuple) or not isinstance(each[1], AbstractMethod):
-            raise InputError(f"Expected a method's name, or a name and an AbstractMethod, but got {each!r}.")
-        elif each[0] in registry.METHODS:
-            raise InputError(f"{each[0]!r} is the name of a method of lmos. Give yours another.")
-        else:
-            found[each[0]] = each[1]
+    return _named(asked, registry.method, AbstractMethod, registry.METHODS)
+
+
+def _named(asked: Iterable[Any], look_up: Callable[[str], Any], kind: type, taken: Container[str]) -> dict[str, Any]:
+    found = {}
+    for each in [asked] if isinstance(asked, str) else asked:
+        match each:
+            case str(name):
+                found[name] = look_up(name)
+            case (str(name), own) if isinstance(own, kind):
+                if name in taken:
+                    raise InputError(f"The name {name!r} belongs to one that comes with lmos. Give yours another.")
+                found[name] = own
+            case _:
+                raise InputError(
+                    f"Expected a name, or a pair of a name and your {kind.__name__}, but got {each!r:.80}."
+                )
     return found
 
 

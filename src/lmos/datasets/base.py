@@ -21,6 +21,13 @@ class Dataset:
     noiseless: bool = False
     """Whether it is a simulation, to which the thinned track adds noise."""
 
+    def __post_init__(self) -> None:
+        shapes = np.shape(self.time), np.shape(self.train), np.shape(self.test)
+        if len(shapes[1]) != 3 or shapes[1][1:] != shapes[2][1:] or shapes[0] != shapes[1][1:2] or 0 in shapes[2]:
+            raise InputError(f"Expected times, and two arrays shaped (series, time, channel), but got shapes {shapes}.")
+        if np.isnan(self.train).all(axis=(0, 1)).any():
+            raise InputError("A channel has no reading in the training series. Leave it out.")
+
     @classmethod
     def split(
         cls, time: Float[np.ndarray, " time"], series: Float[np.ndarray, "all time channel"], *, noiseless: bool = False

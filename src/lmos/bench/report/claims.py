@@ -62,7 +62,7 @@ def _gains(ratios: pd.Series) -> Finding:
 
 
 def _leaders(means: pd.DataFrame) -> Finding:
-    found = _cells(means, [*RIVALS, "lmos-paper"])
+    found = _cells(means, published_errors().query("task == 'fill'").dropna(axis=1), task="fill")
     standing = found.apply(lambda errors: geometric_mean(ratio(errors, found.min(axis=1)))).nsmallest(3)
     return ", ".join(standing.index), set(standing.index) == {"contiformer", "latent-ode", "lmos-paper"}
 
@@ -101,8 +101,8 @@ COMPARISON = (
         lambda means: _gains(_over(means, "lmos-paper", ["latent-ode"], task="fill", drop=0.9)),
     ),
     Claim(
-        "ContiFormer, Latent ODE and Latent MoS are the strong methods",
-        "They are the best three of the ten, in geometric mean",
+        "ContiFormer, Latent ODE and Latent MoS fill best (Appendix E.1)",
+        "They are the best three of the eight, in geometric mean",
         _leaders,
     ),
     Claim(

@@ -50,7 +50,7 @@ def fill_errors(rows: pd.DataFrame) -> Figure | None:
         for (_, track, _, drop), errors in cells.iterrows():
             style = {"color": f"C{kinds.index((track, drop))}", "marker": "o" if track == "complete" else "x"}
             axes.plot(errors + FLOOR, means.columns, linestyle="", label=f"{drop:.0%} dropped, {track}", **style)
-        axes.set(xscale="log", xlabel=ERROR, ylim=(means.shape[1] - 0.5, -0.5))
+        axes.set(xscale="log", xlim=_decades(cells), xlabel=ERROR, ylim=(means.shape[1] - 0.5, -0.5))
         axes.tick_params(which="minor", labelbottom=False)
         axes.grid(axis="y", alpha=0.3)
         _title(axes, data)
@@ -103,7 +103,8 @@ def ablations(studies: pd.DataFrame) -> Figure | None:
     axes.barh(list(found), [errors.mean() + FLOOR for errors in found.values()], 0.6, color=COLOURS["lmos-paper"])
     for place, errors in enumerate(found.values()):
         axes.plot(errors + FLOOR, [place] * len(errors), "k.")
-    axes.set(xscale="log", xlabel=ERROR)
+    axes.set(xscale="log", xlim=_decades(pd.concat(found.values())), xlabel=ERROR)
+    axes.tick_params(which="minor", labelbottom=False)
     axes.invert_yaxis()
     return figure
 
@@ -142,6 +143,12 @@ def _lines(axes: Axes, rows: pd.DataFrame, label: str) -> None:
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set_xticks([], minor=True)
     axes.set(yscale="log", xlabel=label)
+
+
+def _decades(errors: pd.Series | pd.DataFrame) -> tuple[float, float]:
+    """Limits that leave a logarithmic axis two labelled ticks at least."""
+    powers = np.log10(errors.to_numpy(float) + FLOOR)
+    return 10 ** (np.floor(np.nanmin(powers)) - 0.1), 10 ** (np.ceil(np.nanmax(powers) + 1e-6) + 0.1)
 
 
 def _grid(down: int, across: int, width: float, height: float, **sharing: bool | str) -> tuple[Figure, np.ndarray]:

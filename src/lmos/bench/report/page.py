@@ -26,6 +26,10 @@ BRACKETS = """\
 The paper's figures are in brackets. It gives neither its scaling nor its simulations' settings, so compare the order of
 the methods and not the sizes. † marks a stand-in for the paper's data."""
 
+UNJUDGED = """\
+Two claims have no rule. Whether Latent ODE's paths are unstructured is for the eye, in Figure 2. Whether Latent MoS
+trains as fast as its rivals is not tested, since here they all have one budget."""
+
 
 def write_report(folder: Path, page: Path | None = None) -> None:
     """From the folder's CSV files alone. The page goes to results.md there, unless another place is named."""
@@ -69,7 +73,7 @@ def _comparison(rows: pd.DataFrame, writer: _Writer) -> Iterator[str]:
     yield tables.standings(rows)
     yield f"### The targets of lmos\n\n{claims.targets(rows)}"
     yield f"### The paper's claims\n\n{claims.comparison(rows)}"
-    yield "The paper also finds its training time moderate. Here the rivals all have one budget, so that is not tested."
+    yield UNJUDGED
     for name, title, task in (("table1", "Table 1: forecast", "forecast"), ("table3", "Table 3: fill", "fill")):
         if (rows["task"] == task).any():
             note = f"MSE x 100, with each row's least in bold. {BRACKETS}"
