@@ -1,8 +1,8 @@
 """From twenty logged episodes to a controller.
 
 A pump fills an upper tank that nobody measures, which drains into a lower one. Outflow goes with the square root of the
-level. The lower level is read with noise, and half of the readings are lost. The controller then meets a pump that gives
-more than it did.
+level. The lower level is read with noise, and half of the readings are lost. The controller then meets a pump that
+gives more than it did.
 """
 
 import numpy as np

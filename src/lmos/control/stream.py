@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Float
-from scipy.signal import cont2discrete
 
 from lmos.control.learned import LearnedPlant
 from lmos.control.observer import Observer
@@ -164,7 +164,7 @@ class Stream:
         found = Jacobians(a, b * per_input, per_channel @ c, per_channel @ d * per_input)
         if every is None:
             return found
-        a, b, c, d, _ = cont2discrete(found, schema.clock.length(every, "every"))
+        a, b, c, d, _ = scipy.signal.cont2discrete(found, schema.clock.length(every, "every"))
         return Jacobians(a, np.where(schema.layout.impulse, a @ found.B, b), c, d)
 
     def ahead(self, future: Any) -> Panel:

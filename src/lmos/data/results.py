@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from lmos.data.durations import number_in
 from lmos.data.frames import Label
@@ -66,7 +66,7 @@ def imputed(frame: pd.DataFrame, panel: Panel, predict: Predict, bands: Bands, *
 def decode(panel: Panel, answer: Answer, bands: Bands) -> tuple[dict[Label, np.ndarray], dict[Label, np.ndarray]]:
     """The channels' columns, and their bands'."""
     which, dofs = pd.factorize(answer.dof)
-    quantiles = {level: stdtrit(dofs, 0.5 + level / 200)[which] for level in bands.levels}
+    quantiles = {level: scipy.special.stdtrit(dofs, 0.5 + level / 200)[which] for level in bands.levels}
     means: dict[Label, np.ndarray] = {}
     bounds: dict[Label, np.ndarray] = {}
     for label, scaling, own in zip(panel.roles.channels, panel.scalings, places(panel.scalings), strict=True):

@@ -6,9 +6,8 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.linalg import block_diag
-from scipy.special import expit
 
 from lmos.data.codes import bulk
 
@@ -111,7 +110,7 @@ class Positive:
         return self.knee * np.logaddexp(0, np.maximum(unbent / self.knee, -60))
 
     def slopes(self, mean: Float[np.ndarray, " width"]) -> list[float]:
-        return [self.standard.scale * expit(self.standard.decode(mean[0]) / self.knee)]
+        return [self.standard.scale * scipy.special.expit(self.standard.decode(mean[0]) / self.knee)]
 
 
 @dataclass(frozen=True)
@@ -190,4 +189,6 @@ def extents(scalings: Sequence[Scaling], reach: float) -> Float[np.ndarray, "2 c
 
 def slopes(scalings: Sequence[Scaling], values: Float[np.ndarray, " width"]) -> Float[np.ndarray, "channel width"]:
     """The derivative of `in_own_units`."""
-    return block_diag(*(each.slopes(values[own]) for each, own in zip(scalings, places(scalings), strict=True)))
+    return scipy.linalg.block_diag(
+        *(each.slopes(values[own]) for each, own in zip(scalings, places(scalings), strict=True))
+    )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.optimize import minimize
 
 from lmos.evaluation.methods import Trace
 from lmos.series import Prediction, Query, Series
@@ -60,7 +60,7 @@ class Kernel:
             return profiled(logs)[0]
 
         start = min(np.log(list(product([1, 4, 16, 64], [1e-4, 0.03, 3]))), key=loss)
-        return profiled(minimize(loss, start, bounds=[(-1, 7), (-16, 7)], options={"ftol": 1e-4}).x)[1]
+        return profiled(scipy.optimize.minimize(loss, start, bounds=[(-1, 7), (-16, 7)], options={"ftol": 1e-4}).x)[1]
 
     def correlation(self, lag: np.ndarray) -> np.ndarray:
         scaled = np.sqrt(5) * np.abs(lag) / self.length

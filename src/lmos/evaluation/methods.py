@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.interpolate import CubicSpline
 
 from lmos.data.panel import Predict
 from lmos.series import DAY, Prediction, Query, Series
@@ -60,7 +60,7 @@ def spline(trace: Trace, at: Values) -> Values:
     """A natural cubic spline. Past either end it holds, since a cubic would run away."""
     if len(trace.times) < 3:
         return np.interp(at, *trace)
-    return CubicSpline(*trace, bc_type="natural")(np.clip(at, *trace.times[[0, -1]]))
+    return scipy.interpolate.CubicSpline(*trace, bc_type="natural")(np.clip(at, *trace.times[[0, -1]]))
 
 
 @by_channel

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from lmos.data.panel import Panel, Predict
 from lmos.data.results import Bands, decode
@@ -48,7 +48,7 @@ def surprises(panel: Panel, predict: Predict) -> pd.DataFrame:
             reading=values[labels[column]][row],
             expected=expected[labels[column]][row],
             score=scores[row, column],
-            unusual=2 * readings * stats.t.sf(abs(scores[row, column]), answer.dof[row]) < RARE,
+            unusual=2 * readings * scipy.stats.t.sf(abs(scores[row, column]), answer.dof[row]) < RARE,
         )
         for row, column in zip(*np.unravel_index(worst, scores.shape), strict=True)
     ]

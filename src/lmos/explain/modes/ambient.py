@@ -9,10 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy import fft, stats
-from scipy.ndimage import uniform_filter1d
-from scipy.optimize import least_squares
 
 from lmos.explain.modes.base import CELLS, FALSE_ALARM, MOST_MODES, Mode, phased
 from lmos.series import Series
@@ -29,7 +27,7 @@ class Periodogram:
     def __init__(self, series: Sequence[Series], cell: float) -> None:
         self.cell, channels = cell, series[0].values.shape[1]
         longest = max(round(each.times[-1] / cell) for each in series) + 1
-        self.size = size = fft.next_fast_len(max(LEAST_CELLS, -(-longest // -(-longest // CELLS))))
+        self.size = size = scipy.fft.next_fast_len(max(LEAST_CELLS, -(-longest // -(-longest // CELLS))))
         pieces: list[tuple[np.ndarray, np.ndarray]] = []
         for each in series:
             segment, cells = np.divmod(np.round(each.times / cell).astype(int), size)
@@ -48,9 +46,11 @@ class Periodogram:
         """`seen` is the share of the variance that is neither finer than a cell nor slower than a segment."""
         self.bins = slice(1, (size + 1) // 2)
         self.angular = 2 * np.pi * np.arange(size)[self.bins] / size
-        self.transform = fft.rfft(centred, axis=1)[:, self.bins]
+        self.transform = scipy.fft.rfft(centred, axis=1)[:, self.bins]
         self.power = (np.abs(self.transform) ** 2).sum((0, 2)) / mask.sum() / self.variance + 1e-12
-        self.pairs = fft.irfft((np.abs(fft.rfft(mask, 2 * size, axis=1)) ** 2).sum((0, 2)))[:size] / mask.sum()
+        self.pairs = (
+            scipy.fft.irfft((np.abs(scipy.fft.rfft(mask, 2 * size, axis=1)) ** 2).sum((0, 2)))[:size] / mask.sum()
+        )
         self.lanes = int(mask.any(1).sum())
         self.resonance = lru_cache(64)(self._resonance)
 
@@ -65,7 +65,7 @@ class Periodogram:
         lags = np.arange(self.size)
         wave = np.exp((1j * angular - decay) * lags) * self.pairs
         lean = decay / angular * wave.imag if angular else 0
-        return np.maximum(2 * fft.rfft([wave.real + lean, wave.real - lean]).real[:, self.bins] - 1, 0)
+        return np.maximum(2 * scipy.fft.rfft([wave.real + lean, wave.real - lean]).real[:, self.bins] - 1, 0)
 
 
 class Fit(NamedTuple):
@@ -123,7 +123,7 @@ class Fit(NamedTuple):
             return Fit(self.data, point)
 
         start = np.clip(self.point[free], low, high)
-        found = least_squares(
+        found = scipy.optimize.least_squares(
             lambda x: at(x).residual, start, bounds=(low, high), x_scale="jac", ftol=1e-4, max_nfev=steps
         )
         fit, errors = at(found.x), np.zeros(len(free))
@@ -140,7 +140,7 @@ class Fit(NamedTuple):
 
     def beats(self, simpler: "Fit") -> bool:
         gain = (simpler.deviance - self.deviance) / self.dispersion
-        return stats.chi2.sf(gain, 2) * len(self.data.power) < FALSE_ALARM
+        return scipy.stats.chi2.sf(gain, 2) * len(self.data.power) < FALSE_ALARM
 
     def modes(self, errors: np.ndarray) -> list[Mode]:
         data, expected, modes = self.data, self.expected, []
@@ -204,8 +204,8 @@ def _extensions(fit: Fit) -> tuple[list[Fit], list[Fit]]:
     data, expected = fit.data, fit.expected
     ratio, waves = data.power / expected, []
     for width in (width for width in (1, 3, 9, 27, 81, 243) if width < len(ratio) / 3):
-        peak = int(uniform_filter1d(ratio, width).argmax())
-        excess = uniform_filter1d(data.power - expected, width)[peak] * width / len(ratio)
+        peak = int(scipy.ndimage.uniform_filter1d(ratio, width).argmax())
+        excess = scipy.ndimage.uniform_filter1d(data.power - expected, width)[peak] * width / len(ratio)
         waves.append(fit.with_part(np.pi * width / data.size / 2, peak + 1, excess))
     lower = Fit(data, np.append(fit.point[0] - 0.5, fit.parts))
     decays = [

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import scipy
 from jaxtyping import Complex, Float
-from scipy import fft, stats
-from scipy.optimize import least_squares
 
 from lmos.explain.modes.base import FALSE_ALARM, MOST_MODES, Mode, Sampling, phased
 from lmos.series import Series
@@ -85,7 +84,7 @@ class Fit:
         steps, turning = sampling.span / sampling.step, self.turning.sum()
         low, high = np.repeat([[-steps, 0.1], [8, np.pi * steps + 1]], [count, turning], axis=1)
         start = np.clip(np.append(self.rates.real, self.rates.imag[self.turning]) * sampling.span, low, high)
-        move(least_squares(move, start, jacobian, (low, high), ftol=1e-6, max_nfev=25).x)
+        move(scipy.optimize.least_squares(move, start, jacobian, (low, high), ftol=1e-6, max_nfev=25).x)
         return last[0]
 
     def spectrum(self, decay: float = 0.0) -> tuple[Float[np.ndarray, " frequency"], Float[np.ndarray, " frequency"]]:
@@ -93,11 +92,11 @@ class Fit:
         lanes, sampling = self.lanes, self.lanes.sampling
         cell = sampling.step / (1 if sampling.even else 2)
         window = np.exp(-decay * lanes.times) * (lanes.weight > 0)
-        grid = np.zeros((len(window), fft.next_fast_len(int(4 * lanes.times.max() / cell) + 16)), np.float32)
+        grid = np.zeros((len(window), scipy.fft.next_fast_len(int(4 * lanes.times.max() / cell) + 16)), np.float32)
         cells = np.arange(len(window))[:, None], np.round(lanes.times / cell).astype(int)
         np.add.at(grid, cells, window * self.residual / np.sqrt((window**2).sum(1, keepdims=True) + 1e-12))
-        power = (np.abs(fft.rfft(grid)) ** 2).sum(0) / max((self.free / np.maximum(lanes.sizes, 1)).sum(), 1e-9)
-        angular = 2 * np.pi * fft.rfftfreq(grid.shape[1], cell)
+        power = (np.abs(scipy.fft.rfft(grid)) ** 2).sum(0) / max((self.free / np.maximum(lanes.sizes, 1)).sum(), 1e-9)
+        angular = 2 * np.pi * scipy.fft.rfftfreq(grid.shape[1], cell)
         sought = (angular >= np.pi / sampling.span) & (angular < np.pi / sampling.step)
         return angular[sought], power[sought]
 
@@ -134,7 +133,7 @@ class Fit:
         added, sampling = simpler.dof - self.dof, self.lanes.sampling
         if added <= 0 or self.dof < 2:
             return False
-        chance = stats.f.sf((simpler.coloured_loss / self.coloured_loss - 1) * self.dof / added, added, self.dof)
+        chance = scipy.stats.f.sf((simpler.coloured_loss / self.coloured_loss - 1) * self.dof / added, added, self.dof)
         return chance * sampling.span / sampling.step < FALSE_ALARM
 
     def without(self, mode: int) -> "Fit":

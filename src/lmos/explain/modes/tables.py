@@ -1,10 +1,11 @@
 """Modes as tables, in the user's names and units."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from lmos.data.clock import Clock
 from lmos.data.panel import Panel
@@ -12,7 +13,7 @@ from lmos.data.scaling import Angle
 from lmos.explain.modes.base import Mode
 from lmos.explain.modes.finding import Finding
 
-Z = stats.norm.ppf(0.95)
+Z = NormalDist().inv_cdf(0.95)
 COLUMNS = [
     *("frequency", "frequency_lo", "frequency_hi", "unit", "period"),
     *("damping_ratio", "damping_ratio_lo", "damping_ratio_hi", "half_life", "share"),
@@ -107,5 +108,5 @@ def _trend(causes: list[float], frequencies: np.ndarray) -> float:
     """The frequency's relative change from the least cause to the greatest, or NaN if it could be chance."""
     if len(causes) < 5 or not np.ptp(causes) > 0 or not np.ptp(frequencies) > 1e-4 * frequencies.mean():
         return np.nan
-    line = stats.linregress(causes, frequencies)
+    line = scipy.stats.linregress(causes, frequencies)
     return line.slope * np.ptp(causes) / frequencies.mean() if line.pvalue < 0.005 else np.nan

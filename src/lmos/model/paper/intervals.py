@@ -3,8 +3,8 @@
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Bool, Float
-from scipy import stats
 
 DOF = 5.0
 """Residuals have heavy tails: now and then a few readings are mistaken for another trajectory."""
@@ -54,11 +54,11 @@ class Spread(eqx.Module):
         slopes = np.zeros((errors.shape[1], CLUES))
         slopes[channels] = np.linalg.solve(design.T @ design + np.eye(CLUES), design.T @ logs)
         log_variance, noise = np.zeros((2, errors.shape[1]))
-        limit = stats.t.ppf((1 + COVERAGE) / 2, DOF)
+        limit = scipy.stats.t.ppf((1 + COVERAGE) / 2, DOF)
         for channel, (error, clue) in own.items():
             reach = np.quantile((error**2 + FLOOR) / np.exp(clue @ slopes[channel]), COVERAGE)
             log_variance[channel] = np.log(reach / limit**2)
-            noise[channel] = np.median(np.diff(error) ** 2) / 2 / stats.t.ppf(0.75, DOF) ** 2
+            noise[channel] = np.median(np.diff(error) ** 2) / 2 / scipy.stats.t.ppf(0.75, DOF) ** 2
         return cls(*(jnp.asarray(part.astype(np.float32)) for part in (slopes, log_variance, noise)))
 
     def __call__(self, clues: Float[np.ndarray, "query channel clue"]) -> Float[np.ndarray, "query channel"]:

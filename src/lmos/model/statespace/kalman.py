@@ -1,11 +1,11 @@
 """The extended Kalman filter: one step for each reading, change of input or knot."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.stats import norm
 from jaxtyping import Float
 
 from lmos.model.statespace.flow import Leg
@@ -135,8 +135,8 @@ def filter_step(
 def _censored(innovation: Array, variance: Array) -> tuple[Array, Array, Array]:
     """Restate "under the limit" as the plain reading that would move the mean and the variance alike, with its loss."""
     limit = jnp.clip(innovation[0] * jax.lax.rsqrt(variance), -30, 6)
-    log_share = norm.logcdf(limit)
-    hazard = jnp.exp(norm.logpdf(limit) - log_share)
+    log_share = jax.scipy.special.log_ndtr(limit)
+    hazard = jnp.exp(-(limit**2) / 2 - log_share) / math.sqrt(2 * math.pi)
     shrink = hazard * (limit + hazard)
     return innovation - innovation[0] - jnp.sqrt(variance) * hazard / shrink, variance / shrink, -log_share
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.special import softmax
 
 from lmos.model.statespace.clock import Clock
 
@@ -63,7 +63,7 @@ class Overlap(NamedTuple):
         toward, apart = self.basis @ (kept * self.projection), self.basis**2 @ (kept * self.spectrum)
         distances = np.maximum(distance - 2 * affinity * toward + affinity**2 * apart, 0)
         # The square root of Student's density: with few templates, none is as close as the density takes it to be.
-        shares = softmax(-(SCALE_READINGS + self.readings) / 4 * np.log(usual + distances))
+        shares = scipy.special.softmax(-(SCALE_READINGS + self.readings) / 4 * np.log(usual + distances))
         scale = (usual + shares @ distances) / (SCALE_READINGS + self.readings)
         centres = affinity * (self.basis * kept) @ self.basis.T
         centre = centres @ shares

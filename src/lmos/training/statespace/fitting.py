@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.cluster.hierarchy import leaves_list, linkage
+import scipy
 from threadpoolctl import threadpool_limits
 
 from lmos.errors import InputError
@@ -91,5 +91,9 @@ def _group_channels(series: Sequence[Series], channels: int) -> list[tuple[int, 
     values = np.concatenate([each.values for each in series[:1000]])
     values = np.nan_to_num(values[:: len(values) // 20_000 + 1])
     values /= np.linalg.norm(values, axis=0) + 1e-12
-    order = leaves_list(linkage(np.maximum(1 - np.abs(values.T @ values), 0)[np.triu_indices(channels, 1)], "average"))
+    order = scipy.cluster.hierarchy.leaves_list(
+        scipy.cluster.hierarchy.linkage(
+            np.maximum(1 - np.abs(values.T @ values), 0)[np.triu_indices(channels, 1)], "average"
+        )
+    )
     return [tuple(sorted(part.tolist())) for part in np.array_split(order, -(-channels // BLOCK_CHANNELS))]

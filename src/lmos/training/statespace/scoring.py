@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.linalg import cho_solve, lapack
 
 from lmos.model.statespace.system import System
 from lmos.training.statespace.likelihood import Likelihood
@@ -131,7 +131,7 @@ class Scoring:
 
     def _set_widths(self) -> None:
         """MacKay's update: a group's precision is the number of weights determined in it over their sum of squares."""
-        inverse, _ = lapack.dtrtri(self._factor(0.0))
+        inverse, _ = scipy.linalg.lapack.dtrtri(self._factor(0.0))
         determined, groups = 1 - self.precision * (inverse**2).sum(1), self.prior.groups
         wanted = (np.bincount(groups, determined) + 1e-9) / (np.bincount(groups, self.point.position**2) + 1e-12)
         lowest = np.maximum(self.precision / 30, self.prior.least_precision)
@@ -172,11 +172,11 @@ class Scoring:
         for step, change in reversed(pairs):
             shares.append(step @ slope / (step @ change))
             slope = slope - shares[-1] * change
-        direction = cho_solve((factor, False), slope, check_finite=False)
+        direction = scipy.linalg.cho_solve((factor, False), slope, check_finite=False)
         if pairs:
             step, change = pairs[-1]
             direction *= np.clip(
-                step @ change / (change @ cho_solve((factor, False), change, check_finite=False)), 0.01, 3
+                step @ change / (change @ scipy.linalg.cho_solve((factor, False), change, check_finite=False)), 0.01, 3
             )
         for (step, change), share in zip(pairs, reversed(shares), strict=True):
             direction += (share - change @ direction / (step @ change)) * step

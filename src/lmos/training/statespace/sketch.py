@@ -10,8 +10,8 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
+import scipy
 from jaxtyping import Complex, Float
-from scipy.linalg import schur
 
 from lmos.model.statespace.block import STENCIL
 from lmos.model.statespace.mixture import ROOM, Features, context
@@ -137,7 +137,9 @@ def _coordinates(signal: Float[np.ndarray, "window time channel"], dimensions: i
 def _planes(matrix: Float[np.ndarray, "latent latent"], dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """An orthonormal frame whose planes nearly decouple a linear law, real axes first, and each plane's stable rate."""
     frame = np.eye(len(matrix))
-    frame[:dimensions, :dimensions] = schur(matrix[:dimensions, :dimensions], sort=lambda _, imag: imag != 0)[1]
+    frame[:dimensions, :dimensions] = scipy.linalg.schur(
+        matrix[:dimensions, :dimensions], sort=lambda _, imag: imag != 0
+    )[1]
     form = frame.T @ matrix @ frame
     first, second = np.arange(0, len(form), 2), np.arange(1, len(form), 2)
     growth, turn = (form[first, first] + form[second, second]) / 2, (form[second, first] - form[first, second]) / 2
