@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from lmos.cli.bench_control import control
 from lmos.cli.groups import with_option_groups
 from lmos.cli.options import Columns, Reading, split, valued
 from lmos.errors import FitError, InputError
@@ -138,5 +139,5 @@ def _items(lists: list[str] | None) -> list[str] | None:
 
 
 bench = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Rerun the paper's experiments.")
-for command in (paper, sensitivity, ablation, samples, report):
+for command in (paper, sensitivity, ablation, samples, control, report):
     bench.command()(with_option_groups(command))

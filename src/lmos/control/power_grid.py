@@ -32,25 +32,25 @@ INPUTS = ("a1", "a2", "a3")
 EFFORT = 0.01
 """The weight of the squared action in the reward."""
 
-State = Float[Any, "5 machine"]
+State = Float[Any, "5 *batch machine"]
 """Angle, speed, valve, chest and reheater."""
 
 
 def exports(angle: Any, xp: ModuleType = np) -> Any:
-    return (LINES * xp.sin(angle[:, None] - angle)).sum(1)
+    return (LINES * xp.sin(angle[..., None] - angle[..., None, :])).sum(-1)
 
 
-def measure(state: State, xp: ModuleType = np) -> Float[Any, " channel"]:
+def measure(state: State, xp: ModuleType = np) -> Float[Any, "*batch channel"]:
     """Each machine's frequency deviation in Hz, and then the power that each exports."""
-    return xp.concatenate([HERTZ * state[1], exports(state[0], xp)])
+    return xp.concatenate([HERTZ * state[1], exports(state[0], xp)], axis=-1)
 
 
-def advance(state: State, power: Float[Any, " machine"], xp: ModuleType = np) -> State:
+def advance(state: State, power: Float[Any, "*batch machine"], xp: ModuleType = np) -> State:
     """One step under a held net injection, by Runge-Kutta. `xp` is NumPy, or `jax.numpy` for gradients."""
 
     def speed(state: State) -> State:
         angle, w, valve, chest, reheater = state
-        slip = w - INERTIA @ w / INERTIA.sum()
+        slip = w - (w @ INERTIA)[..., None] / INERTIA.sum()
         turbine = HIGH_PRESSURE_SHARE * chest + (1 - HIGH_PRESSURE_SHARE) * reheater
         surplus = turbine + power - DAMPING * w - SWING_DAMPING * slip - exports(angle, xp)
         opening = xp.clip((xp.clip(-w / DROOP, -RESERVE, RESERVE) - valve) / VALVE_LAG, -VALVE_RATE, VALVE_RATE)
