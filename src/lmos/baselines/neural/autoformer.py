@@ -18,7 +18,7 @@ from lmos.baselines.neural.method import AbstractNeuralMethod
 from lmos.baselines.neural.network import AbstractNetwork, Question
 from lmos.training.descent import Recipe
 
-RECIPE = Recipe(learning_rate=0.005, growth=0)
+RECIPE = Recipe(learning_rate=0.01, growth=0)
 FACTOR = 3
 LONGEST_WINDOW = 25
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -27,7 +28,7 @@ from lmos.baselines.neural.splines import fill_by_spline
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
-RECIPE = Recipe(learning_rate=0.01, growth=0, batch_size=8)
+RECIPE = Recipe(learning_rate=0.01, growth=0, batch_size=8, stretch=200, patience=8)
 HEADS = 4
 MOST_KEYS = 32
 """Of more measured rows than this, an even selection serve as keys. All of them shape the tokens and the query."""
@@ -36,6 +37,10 @@ STEPS = 3
 
 Paths = Float[Array, "key node part"]
 """Each key or value at the solver's nodes, which are centred on its own row."""
+Lags = Int[Array, "time key"]
+"""Each time less each key's row."""
+Pairs = Float[Array, "time key"]
+Quadrature = Callable[[Pairs, Lags], Pairs]
 
 
 class Shown(NamedTuple):
@@ -51,30 +56,35 @@ def follow(field: Callable[[Array], Array], starts: Float[Array, "key width"]) -
     return jnp.concatenate([back[:0:-1], forth]).swapaxes(0, 1)
 
 
-def node_weights(rows: Int[Array, " key"], times: int, *, averaged: bool) -> Float[Array, "time key node"]:
-    """How to combine a path's nodes to get it at each time, or its average from its own row to each time."""
-    lags = np.arange(1 - times, times)
-    spline = CubicSpline(np.linspace(lags[0], lags[-1], 2 * STEPS + 1), np.eye(2 * STEPS + 1))
-    table = spline(lags)
-    if averaged:
-        area = spline.antiderivative()
-        np.divide(area(lags) - area(0), lags[:, None], out=table, where=lags[:, None] != 0)
-    return jnp.asarray(table)[jnp.arange(times)[:, None] - rows + times - 1]
+def node_weights(lags: Lags) -> Float[Array, "time key node"]:
+    """How to combine a path's nodes to get it at each time: a spline through them."""
+    reach, nodes = len(lags) - 1, 2 * STEPS + 1
+    spline = CubicSpline(np.linspace(-reach, reach, nodes), np.eye(nodes))
+    return jnp.asarray(spline(np.arange(-reach, reach + 1)))[lags + reach]
 
 
-def scores(query: Float[Array, "time part"], keys: Paths, rows: Int[Array, " key"]) -> Float[Array, "time key"]:
-    """The average of q(s)·k(s) / √d from each key's row to each time, by the trapezoid rule on the grid."""
-    times, size = query.shape
-    lags = jnp.arange(times)[:, None] - rows
-    at_nodes = jnp.einsum("tp,knp->tkn", query, keys)
-    products = jnp.sum(at_nodes * node_weights(rows, times, averaged=False), axis=2) / size**0.5
-    area = jnp.cumsum(products, axis=0) - products / 2
-    return jnp.where(lags == 0, products, (area - jnp.sum(area * (lags == 0), axis=0)) / jnp.where(lags == 0, 1, lags))
+def by_endpoints(integrand: Pairs, lags: Lags) -> Pairs:
+    """The average from each key's row to each time, as the mean of the two ends."""
+    return (integrand + jnp.sum(integrand, axis=0, where=lags == 0)) / 2
 
 
-def blend(weights: Float[Array, "time key"], values: Paths, rows: Int[Array, " key"]) -> Float[Array, "time part"]:
-    """The weighted sum of the values, each averaged from its own row to each time."""
-    return jnp.einsum("tkn,knp->tp", weights[..., None] * node_weights(rows, len(weights), averaged=True), values)
+def by_trapezoids(integrand: Pairs, lags: Lags) -> Pairs:
+    """The average from each key's row to each time, over every row between."""
+    area = jnp.cumsum(integrand, axis=0) - integrand / 2
+    area -= jnp.sum(area, axis=0, where=lags == 0)
+    return jnp.where(lags == 0, integrand, area / jnp.where(lags == 0, 1, lags))
+
+
+def scores(query: Float[Array, "time part"], keys: Paths, lags: Lags, average: Quadrature) -> Pairs:
+    """The average of q(s)·k(s) / √d."""
+    products = jnp.sum(jnp.einsum("tp,knp->tkn", query, keys) * node_weights(lags), axis=2)
+    return average(products, lags) / query.shape[1] ** 0.5
+
+
+def blend(weights: Pairs, values: Paths, lags: Lags, average: Quadrature) -> Float[Array, "time part"]:
+    """The weighted sum of the values' averages."""
+    averaged = jax.vmap(average, (2, None), 2)(node_weights(lags), lags)
+    return jnp.einsum("tkn,knp->tp", weights[..., None] * averaged, values)
 
 
 class ContiFormerNetwork(AbstractNetwork):
@@ -87,8 +97,9 @@ class ContiFormerNetwork(AbstractNetwork):
     feed_forward: FeedForward
     norms: tuple[LayerNorm, LayerNorm]
     readout: Dense
+    average: Quadrature = eqx.field(static=True)
 
-    def __init__(self, channels: int, width: int, *, key: PRNGKeyArray) -> None:
+    def __init__(self, channels: int, width: int, average: Quadrature, *, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 6)
         self.embed = Dense(2 * channels, width, key=keys[0])
         self.projections = Projections(width, key=keys[1])
@@ -96,6 +107,7 @@ class ContiFormerNetwork(AbstractNetwork):
         self.feed_forward = FeedForward(width, 4 * width, width, key=keys[4])
         self.norms = LayerNorm(width), LayerNorm(width)
         self.readout = Dense(width, channels, key=keys[5])
+        self.average = average
 
     def prepare(self, question: Question) -> Shown:
         measured = question.mask.any(axis=2)
@@ -111,8 +123,11 @@ class ContiFormerNetwork(AbstractNetwork):
         return self.readout(tokens + self.feed_forward(self.norms[1](tokens)))
 
     def attend(self, tokens: Tokens, rows: Int[Array, " key"], real: Bool[Array, " key"]) -> Tokens:
+        lags = jnp.arange(len(tokens))[:, None] - rows
+
         def head(query: Array, keys: Paths, values: Paths) -> Array:
-            return blend(jax.nn.softmax(scores(query, keys, rows), where=real), values, rows)
+            weights = jax.nn.softmax(scores(query, keys, lags, self.average), where=real)
+            return blend(weights, values, lags, self.average)
 
         query, keys, values = self.projections(tokens, tokens[rows])
         parts = query, follow(self.key_field, keys), follow(self.value_field, values)
@@ -123,6 +138,8 @@ class ContiFormerNetwork(AbstractNetwork):
 class ContiFormer(AbstractNeuralMethod):
     recipe: Recipe = RECIPE
     width: int = 32
+    average: Quadrature = by_endpoints
+    """The rule of the authors' example. `by_trapezoids` is closer to the integral, and learns more slowly."""
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> ContiFormerNetwork:
-        return ContiFormerNetwork(channels, self.width, key=key)
+        return ContiFormerNetwork(channels, self.width, self.average, key=key)

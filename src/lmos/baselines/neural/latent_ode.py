@@ -16,7 +16,7 @@ from lmos.model import encoders
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
-RECIPE = Recipe(learning_rate=0.005, growth=0.5)
+RECIPE = Recipe(learning_rate=0.005, growth=0.6)
 NOISE = 0.01
 """The likelihood's standard deviation."""
 MOST_STEPS = 64

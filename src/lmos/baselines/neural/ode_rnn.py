@@ -17,7 +17,7 @@ from lmos.model.encoders import runge_kutta
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
-RECIPE = Recipe(learning_rate=0.005, growth=0)
+RECIPE = Recipe(learning_rate=0.01, growth=0)
 State = Float[Array, "2 latent"]
 """The part that the ODE moves, and a spread that changes only at readings."""
 

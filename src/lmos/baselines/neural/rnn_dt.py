@@ -15,7 +15,7 @@ from lmos.baselines.neural.network import AbstractNetwork, Question
 from lmos.model.perceptron import Perceptron
 from lmos.training.descent import Recipe
 
-RECIPE = Recipe(learning_rate=0.005, growth=0)
+RECIPE = Recipe(learning_rate=0.01, growth=0)
 
 
 class Rows(NamedTuple):
