@@ -14,10 +14,6 @@ from lmos.control.power_grid import STEPS, PowerGrid, reward
 
 Learning = Iterator[tuple[int, Callable[[], Controller]]]
 
-PPO_RATE = 1e-3
-PPO_SETTINGS = {"n_steps": STEPS, "batch_size": 50, "n_epochs": 10, "gamma": 0.8, "gae_lambda": 0.8}
-PPO_LOG_SPREAD = -1.0
-
 
 def mbpo(model: WorldModel, room: float, steps: int, seed: int) -> Learning:
     learner = MBPO(PowerGrid(room), model, RecentPast(), reward, Settings(), seed=seed)
@@ -32,11 +28,16 @@ def ppo(room: float, steps: int, seed: int) -> Learning:
     learner = PPO(
         "MlpPolicy",
         env,
-        learning_rate=lambda _: PPO_RATE * (1 - taken / steps),
-        policy_kwargs={"log_std_init": PPO_LOG_SPREAD},
+        learning_rate=lambda _: 1e-3 * (1 - taken / steps),
+        n_steps=STEPS,
+        batch_size=STEPS,
+        n_epochs=20,
+        gamma=0.6,
+        gae_lambda=0.8,
+        clip_range=0.4,
+        policy_kwargs={"log_std_init": -0.7},
         seed=seed,
         device="cpu",
-        **PPO_SETTINGS,
     )
     learner.set_logger(Logger(None, []))
     while taken < steps:
