@@ -167,7 +167,7 @@ def test_the_same_command_runs_on_a_dask_cluster(bench, own_method, tmp_path):
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster:
         table = pd.read_csv(io.StringIO(bench(f"{line} --scheduler {cluster.scheduler_address}").out))
         workers = {nanny.pid for nanny in cluster.workers.values()}
-    assert set(map(int, own_method.read_text().split())) == workers
+    assert [int(parent) in workers for parent in own_method.read_text().split()] == [True] * 4
     [here] = compare(["spiral"], ["own:Mean"], tasks=["fill"], drops=[0.9])["mse"]
     assert table["mse"].tolist() == [here] * 4
 

@@ -89,8 +89,9 @@ class Paper(Settings, AbstractMethod):
     """The model as published. Like its rivals, it trains for as long as the budget lasts."""
 
     def fit(self, train: Readings, budget: Budget, *, seed: int) -> Predictor:
-        series = series_of(train.time, train.values)
-        spec, recipe = paper.specify(series, layout_of(train), self), paper.RECIPE
+        # Its rivals are told the grid, so it need not guess the step from thinned rows.
+        spec = paper.specify(series_of(train.time, np.zeros(train.values.shape)), layout_of(train), self)
+        series, recipe = series_of(train.time, train.values), paper.RECIPE
         if budget.max_time is not None:
             # The schedule follows the clock. Were the compilation on that clock, it would eat the warm-up.
             paper.train(spec, series, replace(recipe, steps=1), budget, seed=seed)

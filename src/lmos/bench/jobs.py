@@ -42,11 +42,14 @@ class Job:
         return [{**self.labels, **cell} for cell in self.cells]
 
 
-def run(jobs: Sequence[Job], path: Path | None = None, *, workers: int | None = None) -> pd.DataFrame:
+def run(
+    jobs: Sequence[Job], path: Path | None = None, *, workers: int | None = None, first: Sequence[str] = ()
+) -> pd.DataFrame:
     """The rows of these jobs, in their order. `error` is empty except where a job failed.
 
     With `path`, a CSV file, each job's rows are kept there as it ends. Jobs that the file holds are not run again,
     unless they failed. Jobs go to the joblib backend in force, `workers` at a time: by default one for each core.
+    The columns named in `first` lead the table, even if no row has them.
     """
     rows = _read(path)
     _check_settings(jobs, rows, path)
@@ -54,17 +57,17 @@ def run(jobs: Sequence[Job], path: Path | None = None, *, workers: int | None = 
     if len(due) < len(jobs):
         logger.info("%s holds %d of the %d jobs.", path, len(jobs) - len(due), len(jobs))
     if due:
-        _write(rows, path)  # A folder that cannot be written should not cost a fit.
+        _write(_table(rows, first), path)  # A folder that cannot be written should not cost a fit.
     # The threads only wait for the jobs' own processes.
     parallel = joblib.Parallel(workers or -1, prefer="threads", batch_size=1, return_as="generator_unordered")
     results = parallel(joblib.delayed(_attempt)(number, job) for number, job in enumerate(due))
     for count, (number, new) in enumerate(results, 1):
         job, rows = due[number], rows if path is None else _read(path)  # Another command may have added to the file.
         rows = [row for row in rows if not _belongs(row, job.places)] + new
-        _write(rows, path)
+        _write(_table(rows, first), path)
         errors = " ".join(dict.fromkeys(f"Failed: {row['error']}" for row in new if row["error"]))
         logger.log(logging.WARNING if errors else logging.INFO, "%d of %d: %s. %s", count, len(due), job, errors)
-    return _table([row for job in jobs for place in job.places for row in rows if _belongs(row, [place])])
+    return _table([row for job in jobs for place in job.places for row in rows if _belongs(row, [place])], first)
 
 
 def load(path: Path) -> pd.DataFrame:
@@ -133,12 +136,13 @@ def _read(path: Path | None) -> list[Row]:
     return load(path).to_dict("records") if path is not None and path.is_file() else []
 
 
-def _table(rows: Sequence[Row]) -> pd.DataFrame:
-    columns = dict.fromkeys(name for row in rows for name in row if name not in ("settings", "error"))
-    return pd.DataFrame(rows, columns=[*columns, "settings", "error"])
+def _table(rows: Sequence[Row], first: Sequence[str]) -> pd.DataFrame:
+    last = "settings", "error"
+    columns = dict.fromkeys([*first, *(name for row in rows for name in row if name not in last), *last])
+    return pd.DataFrame(rows, columns=list(columns))
 
 
-def _write(rows: Sequence[Row], path: Path | None) -> None:
+def _write(table: pd.DataFrame, path: Path | None) -> None:
     if path is None:
         return
     try:
@@ -146,4 +150,4 @@ def _write(rows: Sequence[Row], path: Path | None) -> None:
     except OSError as error:
         raise InputError(f"Cannot make the folder {path.parent}: {error.strerror}. Choose another.") from error
     with replacing(path) as file:
-        _table(rows).to_csv(file, index=False, lineterminator="\n")
+        table.to_csv(file, index=False, lineterminator="\n")

@@ -92,14 +92,13 @@ class Run:
 
     def results(self, planned: Sequence[jobs.Job], file: str, columns: Sequence[str]) -> pd.DataFrame:
         """These columns and `error`. A folder's tables and figures are redrawn from all that it holds."""
-        if self.folder is None:
-            return jobs.run(planned, workers=self.workers).reindex(columns=[*columns, "error"])
-        from lmos.bench.report.page import write_report  # Matplotlib is slow to import.
+        folder = None if self.folder is None else Path(self.folder).expanduser()
+        table = jobs.run(planned, folder and folder / file, workers=self.workers, first=columns)
+        if folder is not None:
+            from lmos.bench.report.page import write_report  # It imports the experiments, and Matplotlib.
 
-        folder = Path(self.folder).expanduser()
-        table = jobs.run(planned, folder / file, workers=self.workers)
-        write_report(folder)
-        return table.reindex(columns=[*columns, "error"])
+            write_report(folder)
+        return table[[*columns, "error"]]
 
 
 def methods_of(asked: Methods) -> dict[str, AbstractMethod]:

@@ -1,5 +1,6 @@
 """The fits of the sensitivity, ablation and sample studies. Those that two studies share have one name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +43,7 @@ LATENT_ODE = changed("latent-ode", latent_size=15)
 """At the paper preset's size, as in Fig. 4."""
 NOISES, SIZES, TOP_KS, SERIES = (0, 0.1, 0.3), (4, 8, 15, 30), (1, 2, 4, 9), (5, 10, 20, 40, 80)
 
-SENSITIVITY: dict[str, list[tuple[float, Variant]]] = {
+SENSITIVITY: dict[str, Sequence[tuple[float, Variant]]] = {
     "noise": [(noise, _noisy(variant, noise)) for variant in (LATENT_ODE, PAPER, DEFAULT) for noise in NOISES],
     "latent size": [(size, changed("latent-ode", latent_size=size)) for size in SIZES]
     + [(size, PAPER if size == 15 else changed("lmos-paper", latent_size=size)) for size in SIZES],
