@@ -53,8 +53,10 @@ class Series:
         return Series(times - times[0], self.clock[rows], self.values[rows], self.inputs[rows], below)
 
     def channels(self, channels: Sequence[int]) -> "Series":
+        if channels == tuple(range(self.values.shape[1])):
+            return self
         below = None if self.below is None else self.below[:, channels]
-        return replace(self, values=self.values[:, channels], below=below)
+        return Series(self.times, self.clock, self.values[:, channels], self.inputs, below)
 
     def keeping(self, cells: Bool[np.ndarray, "#time #channel"]) -> "Series":
         """With the other cells unmeasured."""
@@ -67,6 +69,8 @@ class Query:
 
     times: Float[np.ndarray, " query"]
     clock: Float[np.ndarray, " query"]
+    spread: bool = True
+    """Whether variances are wanted. They take most of the time, and a model may otherwise give zeros for them."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,9 @@ class Systems(AbstractDynamics):
 
     def read(self, state: State, doubt: State, stretch: Stretch) -> tuple[Array, Array]:
         parts = [kalman.read_all(*part) for part in self._parts(state, doubt, stretch)]
-        values, noise = (jnp.concatenate(pieces)[self.order] for pieces in zip(*parts, strict=True))
+        values, noise = jnp.hstack([jnp.stack([each.expected, each.noise + each.hidden]) for each in parts])[
+            :, self.order
+        ]
         return values, noise
 
     def _parts(self, state: State, doubt: State, stretch: Stretch) -> Iterator[tuple[System, Anchor, Stretch]]:

@@ -12,6 +12,7 @@ from lmos.control import motion
 from lmos.control.bank import CHUNK, Bank, Hypotheses, Outlook, follow
 from lmos.control.dynamics import AbstractPlant, Disturbed, Stretch
 from lmos.control.tracker import AbstractTracker, Inputs, Jacobians, Response, Run
+from lmos.model.statespace.programs import on_device
 from lmos.model.statespace.templates import SCALE_READINGS, WORST_MISFIT
 from lmos.series import Prediction, Query, Series
 
@@ -35,8 +36,7 @@ class Observer(AbstractTracker):
     def of(plant: AbstractPlant, step: float) -> "Observer":
         """Before any row. `step` is the usual time from one row to the next."""
         dynamics = Disturbed(plant.dynamics, plant.restarts.shape[1])
-        with jax.enable_x64():
-            dynamics, hypotheses = jax.device_put((dynamics, Hypotheses.about(plant, step)))
+        dynamics, hypotheses = on_device((dynamics, Hypotheses.about(plant, step)))
         return Observer(plant, dynamics, hypotheses, np.full((2, plant.layout.channels), np.nan))
 
     def after(self, rows: Series, gap: float) -> Self:

@@ -16,6 +16,7 @@ from lmos.data import targets
 from lmos.data.durations import number_in, positive
 from lmos.data.frames import Label, as_frame, find, listed
 from lmos.errors import InputError
+from lmos.model.statespace.programs import one_thread
 from lmos.series import Series
 
 logger = logging.getLogger("lmos")
@@ -71,9 +72,10 @@ def plan(
         smoothing=_smoothing(smoothing, SMOOTHING if cost is None else 0.0),
     )
     inputs, guess = rows.inputs[:-1].copy(), _shifted(state, rows.times[:-1])
-    best = problem.solve(
-        (inputs if guess is None else guess)[:, steered], COLD_ROUNDS if guess is None else WARM_ROUNDS
-    )
+    with one_thread():
+        best = problem.solve(
+            (inputs if guess is None else guess)[:, steered], COLD_ROUNDS if guess is None else WARM_ROUNDS
+        )
     inputs[:, steered] = best.moves
     state.last_plan = present.instant, rows.times[:-1], inputs
     excess = np.abs(problem.limits.excess(best.response.values)).max(0)

@@ -50,31 +50,34 @@ class Panel:
         measured = np.logical_or.reduceat(self.rows.measured, starts)
         return [self.series[position] for position in np.lexsort((self._zeros, keys)) if measured[position]]
 
-    def ask(self, predict: Predict, series: Int[np.ndarray, " query"], instants: np.ndarray) -> "Answer":
-        """A model's answer for each pair of a series' position and an instant, in their order."""
-        width = self.values.shape[1]
-        mean, curve, noise = np.empty((3, len(series), width))
-        dof = np.empty(len(series))
-        if len(series):
-            order = np.argsort(series, kind="stable")
-            located = self._locate(series[order], instants[order])
-            asked = [
-                (at, part) for at, part in enumerate(_slices(series[order], len(self.series))) if part.stop > part.start
-            ]
-            answers = predict(
-                [self.series[at] for at, _ in asked],
-                [Query(located.times[part], located.clock[part]) for _, part in asked],
-            )
-            mean[order] = np.concatenate([answer.mean for answer in answers])
-            curve[order] = np.concatenate([answer.variance for answer in answers])
-            noise[order] = np.concatenate([answer.noise for answer in answers])
-            dof[order] = np.repeat([answer.dof for answer in answers], [len(answer.mean) for answer in answers])
-        if (broken := ~np.isfinite(mean + curve + noise).all(axis=1)).any():
-            raise FitError(
-                f"The model has no finite answer for {self.rows.name(series[broken.argmax()])}. "
-                "Check it for extreme values, or ask for times nearer its readings."
-            )
-        return Answer(mean, curve, noise, dof)
+    def ask(
+        self, predict: Predict, series: Int[np.ndarray, " query"], instants: np.ndarray, *, spread: bool
+    ) -> "Answer":
+        """A model's answer for each pair of a series' position and an instant, in their order.
+
+        Without `spread`, the variances are zero.
+        """
+        shape = len(series), self.values.shape[1]
+        variances = np.empty((2, *shape)) if spread else np.broadcast_to(0.0, (2, *shape))
+        answer = Answer(np.empty(shape), *variances, np.empty(len(series)))  # type: ignore[call-arg]
+        order = np.argsort(series, kind="stable")
+        located = self._locate(series[order], instants[order])
+        asked = [
+            (at, part) for at, part in enumerate(_slices(series[order], len(self.series))) if part.stop > part.start
+        ]
+        queries = [Query(located.times[part], located.clock[part], spread) for _, part in asked]
+        found = predict([self.series[at] for at, _ in asked], queries) if asked else []
+        for name in ("mean", "variance", "noise") if spread else ("mean",):
+            whole = getattr(answer, name)
+            for (_, part), each in zip(asked, found, strict=True):
+                whole[order[part]] = getattr(each, name)
+            if (broken := ~np.isfinite(whole).all(axis=1)).any():
+                raise FitError(
+                    f"The model has no finite answer for {self.rows.name(series[broken.argmax()])}. "
+                    "Check it for extreme values, or ask for times nearer its readings."
+                )
+        answer.dof[order] = np.repeat([each.dof for each in found], [len(each.mean) for each in found] or 0)
+        return answer
 
     @cached_property
     def kept(self) -> Bool[np.ndarray, " row"]:

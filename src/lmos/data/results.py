@@ -33,7 +33,9 @@ class Bands:
 
 def predicted(panel: Panel, predict: Predict, targets: Targets, bands: Bands) -> pd.DataFrame:
     """The series, the time, each channel and then the bands."""
-    means, bounds = decode(panel, panel.ask(predict, targets.series, targets.instants), bands)
+    means, bounds = decode(
+        panel, panel.ask(predict, targets.series, targets.instants, spread=bool(bands.levels)), bands
+    )
     return pd.DataFrame(dict(targets.keys.items()) | means | bounds, copy=False)
 
 
@@ -42,7 +44,8 @@ def imputed(frame: pd.DataFrame, panel: Panel, predict: Predict, bands: Bands, *
     rows = panel.rows
     unknown = np.isnan(rows.values) | rows.below
     asked = np.flatnonzero((rows.source >= 0) & (unknown.any(axis=1) | bool(bands.levels)))
-    means, bounds = decode(panel, panel.ask(predict, rows.series[asked], rows.instants[asked]), bands)
+    answer = panel.ask(predict, rows.series[asked], rows.instants[asked], spread=bool(bands.levels))
+    means, bounds = decode(panel, answer, bands)
 
     def placed(values: np.ndarray, at: np.ndarray, blank: Any = np.nan) -> np.ndarray:
         column = np.full(len(frame), blank)

@@ -12,9 +12,10 @@ from jaxtyping import Complex, Float
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.conditioning import Conditioner, Posterior
 from lmos.model.statespace.planes import to_planes
+from lmos.model.statespace.programs import one_thread
 from lmos.model.statespace.spec import BlockSpec
 from lmos.model.statespace.spikes import without_spikes
-from lmos.model.statespace.steps import route
+from lmos.model.statespace.steps import lay_out
 from lmos.model.statespace.system import Guess, System
 from lmos.model.statespace.templates import Overlap, Templates, own_scale
 from lmos.series import Prediction, Query, Series
@@ -75,11 +76,18 @@ class Block(eqx.Module):
     def predict(self, series: Sequence[Series], queries: Sequence[Query], *, retry: bool = True) -> list[Prediction]:
         """The series hold this block's channels only. Without `retry`, a gated system gets one start for each."""
         series = [without_spikes(each, self.tolerance) for each in series]
+        if not series:
+            return []
         if self.gated is not None:
-            return self._gated_predictions(series, queries, retry) if series else []
-        if self.templates.curves.size and any(len(query.times) > TEMPLATE_QUERIES for query in queries):
-            return [self._in_slices(each, query) for each, query in zip(series, queries, strict=True)]
-        return self._predictions(self.posteriors(series, queries), queries)
+            return self._gated_predictions(series, queries, retry)
+        if not self.templates.curves.size:
+            return self._predictions(self.posteriors(series, queries), queries)
+        with one_thread():
+            if not any(query.spread for query in queries):
+                return self._blended_means(series, queries)
+            if any(len(query.times) > TEMPLATE_QUERIES for query in queries):
+                return [self._in_slices(each, query) for each, query in zip(series, queries, strict=True)]
+            return self._predictions(self.posteriors(series, queries), queries)
 
     def posteriors(
         self,
@@ -89,13 +97,12 @@ class Block(eqx.Module):
     ) -> Iterator[tuple[int, Posterior]]:
         """In no set order, each with its series' number."""
         spacing = self.spec.gated.spacing if self.spec.gated else None
-        starts = [-self.clock.lead(each.clock[0]) for each in series]
-        routes = [
-            route(each, self.spec.impulses, spacing, start=start, end=query.times.max(initial=start))
-            for each, query, start in zip(series, queries, starts, strict=True)
-        ]
-        shadows = partial(self.templates.at, self.clock) if self.templates.curves.size else None
-        return Conditioner(self.system, self.clock, shadows)(routes, queries, guesses)
+        clock = self.clock
+        starts = np.array([-clock.lead(each.clock[0]) for each in series])
+        ends = np.array([query.times.max(initial=-np.inf) for query in queries])
+        routes = lay_out(series, self.spec.impulses, spacing, starts, np.maximum(starts, ends))
+        shadows = partial(self.templates.at, clock) if self.templates.curves.size else None
+        return Conditioner(self.system, clock, shadows)(routes, queries, guesses)
 
     def encode(self, curves: Float[np.ndarray, "series time channel"]) -> Complex[np.ndarray, "series gated"]:
         """The gated planes' state at the start of the linear limit's curves."""
@@ -105,8 +112,8 @@ class Block(eqx.Module):
     def guess_starts(self, series: Sequence[Series]) -> tuple[Guess, list[Posterior]]:
         """Where each series' gated planes start, and the linear limit's posteriors that this was read from."""
         assert self.spec.gated is not None
-        ahead = self.spec.gated.encoder_step * np.arange(STENCIL)
-        stencils = [Query(times := ahead - self.clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
+        ahead, clock = self.spec.gated.encoder_step * np.arange(STENCIL), self.clock
+        stencils = [Query(times := ahead - clock.lead(each.clock[0]), each.clock[0] + times) for each in series]
         plain = [each for _, each in sorted(self.linear_limit().posteriors(series, stencils), key=itemgetter(0))]
         doubts = np.array([own_scale(each.misfits[:, 0]) * each.answer.variance[0].sum() for each in plain])
         variances = np.clip(2 * doubts / (self.system.decoder.rows**2).sum(), GUESS_VARIANCE, 2)
@@ -123,6 +130,24 @@ class Block(eqx.Module):
         curves = self.templates.at(self.clock, query.clock[:, None], np.arange(mean.shape[1]))
         return curves - (mean[..., :1] - mean[..., 1:])
 
+    def _blended_means(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
+        """Once a series' blend of the templates is known, the smoother needs only the one column that it leaves."""
+        clock, templates, nothing = self.clock, self.templates, Query(np.zeros(0), np.zeros(0), spread=False)
+        blends = {
+            index: templates.blended(
+                Overlap.of(posterior.misfits).blend(float(templates.weight), float(templates.affinity)).mean
+            )
+            for index, posterior in self.posteriors(series, [nothing] * len(series))
+        }
+
+        def curves(index: int, times: np.ndarray) -> Float[np.ndarray, "time channel"]:
+            return blends[index].at(clock, times[:, None], np.arange(len(self.widening)))[..., 0]
+
+        rest = [replace(each, values=each.values - curves(index, each.clock)) for index, each in enumerate(series)]
+        bare = replace(self, templates=Templates.blank(len(self.widening)))
+        found = bare._predictions(bare.posteriors(rest, queries), queries)
+        return [replace(each, mean=each.mean + curves(index, queries[index].clock)) for index, each in enumerate(found)]
+
     def _in_slices(self, series: Series, query: Query) -> Prediction:
         count = len(query.times) // TEMPLATE_QUERIES + 1
         slices = list(map(Query, np.array_split(query.times, count), np.array_split(query.clock, count)))
@@ -137,7 +162,9 @@ class Block(eqx.Module):
         found = dict(self.posteriors(series, queries, guesses))
 
         def lost(index: int, slack: float) -> bool:
-            return found[index].loss > plain[index].loss + slack or not np.isfinite(found[index].answer.variance).all()
+            return found[index].loss > plain[index].loss + slack or not all(
+                np.isfinite(part).all() for part in found[index].answer
+            )
 
         others = Guess(to_planes(self.starts), np.full(STARTS, GUESS_VARIANCE))
         for index, (each, query) in enumerate(zip(series, queries, strict=True)):
@@ -156,6 +183,8 @@ class Block(eqx.Module):
 
     def _prediction(self, posterior: Posterior, query: Query) -> Prediction:
         mean, variance, noise = map(np.asarray, posterior.answer)
+        if not query.spread and not self.templates.curves.size:
+            return Prediction(mean[..., 0], variance, noise)
         scale = own_scale(posterior.misfits[:, 0])
         mean, variance = mean[..., 0], variance + self.estimation * noise
         if self.templates.curves.size:

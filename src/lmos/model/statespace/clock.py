@@ -18,8 +18,14 @@ class Clock:
     """Outside it, a shared clock's waves hold their end values."""
 
     def waves(self, clock: Float[np.ndarray, "*time"]) -> Float[np.ndarray, "*time wave"]:
+        if not self.frequencies:
+            return np.zeros((*clock.shape, 0))
         position = clock if self.start is None else np.clip(clock - self.start, 0, self.span)
-        return np.cos(position[..., None] * np.array(self.frequencies) - np.array(self.phases))
+        # Cosines are slow, and times on a clock come round again.
+        distinct, which = np.unique(position, return_inverse=True)
+        return np.cos(distinct[:, None] * np.array(self.frequencies) - np.array(self.phases))[
+            which.reshape(clock.shape)
+        ]
 
     def first(self, count: int) -> "Clock":
         return replace(self, frequencies=self.frequencies[:count], phases=self.phases[:count])

@@ -4,31 +4,34 @@ Every series goes through the same few compiled programs, and memory does not gr
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
+from lmos.model.statespace.asked import Asked
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.kalman import Anchor, Guide, Trace, run_filter
 from lmos.model.statespace.mixture import ROOM
 from lmos.model.statespace.planes import Matrix
-from lmos.model.statespace.programs import Array, program
+from lmos.model.statespace.programs import Array, in_parallel, on_device, program, sharded
 from lmos.model.statespace.smoother import Answer, Evidence, Interval, answer_before, answer_within, run_smoother
-from lmos.model.statespace.steps import Route, Steps, stack, to_steps
+from lmos.model.statespace.steps import Routes, Steps, to_steps
 from lmos.model.statespace.system import Belief, Guess, System
 from lmos.series import Query
 
-LANES = 16
-CHUNK = 64
-LONE_CHUNK = 1024
-QUERY_BLOCK = 256
-KEPT_CHUNKS = 32
+USUAL, LONE, CROWD = (16, 64), (1, 1024), (64, 16)
+"""Series side by side, and steps in a chunk."""
+CROWDED = 512
+"""From this many short series, they pay for programs of their own."""
+KEPT_CHUNKS = 16
 """Of the forward pass. Earlier ones are run again when the backward pass comes to them."""
 PASSES, LONG_PASSES = 12, 2
-"""The most Gauss-Newton steps on a gated system's path, and on one of over `LONE_CHUNK` readings."""
+"""The most Gauss-Newton steps on a gated system's path, and on one of over a lone chunk of readings."""
 STRIDE = 0.5
 """The farthest that one of them moves a state."""
 SETTLED = 0.03
@@ -59,22 +62,34 @@ def _forward(system: System, belief: Belief, steps: Steps, guide: Guide | None) 
 
 
 @program
+def _skim(system: System, belief: Belief, steps: Steps) -> tuple[Belief, tuple[None, Trace]]:
+    """As `_forward` for a linear system, keeping only what the likelihood needs."""
+    belief, (_, traces) = jax.vmap(run_filter, (None, 0, 0))(system, belief, steps)
+    return belief, (None, traces._replace(response=None, row=None, gain=None))  # type: ignore[arg-type]
+
+
+@program
 def _backward(
     system: System, evidence: Evidence, beliefs: Belief, traces: Trace, taken: Array
-) -> tuple[Evidence, Interval]:
+) -> tuple[Evidence, Evidence, Anchor | None]:
     return jax.vmap(run_smoother, (None, 0, 0, 0, 0))(system, evidence, beliefs, traces, taken)
 
 
-@program
-def _within(system: System, intervals: Interval, where: tuple[Array, Array], steps: Steps, remaining: Array) -> Answer:
+@partial(program, static=("early", "spread"))
+def _answer(
+    system: System,
+    intervals: Interval,
+    where: tuple[Array, Array],
+    steps: Steps,
+    remaining: Array,
+    *,
+    early: bool,
+    spread: bool,
+) -> Answer:
     chosen = jax.tree.map(lambda part: part[where], intervals)
-    return jax.vmap(answer_within, (None, 0, 0, 0))(system, chosen, steps, remaining)
-
-
-@program
-def _before(system: System, intervals: Interval, where: tuple[Array, Array], steps: Steps, _: Array) -> Answer:
-    chosen = jax.tree.map(lambda part: part[where], intervals)
-    return jax.vmap(answer_before, (None, 0, 0))(system, chosen, steps)
+    if early:
+        return jax.vmap(partial(answer_before, system, spread=spread))(chosen, steps)
+    return jax.vmap(partial(answer_within, system, spread=spread))(chosen, steps, remaining)
 
 
 @dataclass(frozen=True)
@@ -84,36 +99,58 @@ class Conditioner:
     shadows: Shadows | None = None
 
     def __call__(
-        self, routes: Sequence[Route], queries: Sequence[Query], guesses: Guess | None = None
+        self, routes: Routes, queries: Sequence[Query], guesses: Guess | None = None
     ) -> Iterator[tuple[int, Posterior]]:
         """Each route's number and posterior, in no set order. A route must reach past its last query.
 
         A gated system needs `guesses` of where its gated planes start.
         """
-        guesses = Guess(np.zeros((len(routes), 0), complex), np.zeros(len(routes))) if guesses is None else guesses
-        order = sorted(range(len(routes)), key=lambda index: -len(routes[index].times))
-        censored = any(each.below.any() for each in routes)
-        while order:
-            # A series much longer than the next few would leave the other lanes idle.
-            longest, fourth = len(routes[order[0]].times), len(routes[order[3]].times) if len(order) > 3 else 0
-            lanes, chunk = (1, LONE_CHUNK) if longest > max(LONE_CHUNK, 4 * fourth) else (LANES, CHUNK)
-            batch, order = order[:lanes], order[lanes:]
-            stacked = stack([routes[index] for index in batch], lanes, -(-longest // chunk) * chunk)
-            sweep = _Sweep(self, stacked, Guess(*(part[np.resize(batch, lanes)] for part in guesses)), chunk, censored)
-            yield from zip(batch, sweep.posteriors([queries[index] for index in batch]), strict=True)
+        guesses = Guess(np.zeros((len(queries), 0), complex), np.zeros(len(queries))) if guesses is None else guesses
+        resident, censored = replace(self, system=on_device(self.system)), bool(routes.steps.below.any())
+        spread = any(query.spread for query in queries)
+
+        def run(batch: _Batch) -> list[tuple[int, Posterior]]:
+            sweep = _Sweep(resident, routes, batch, Guess(*(part[batch.lanes] for part in guesses)), censored, spread)
+            return list(zip(batch.own, sweep.posteriors([queries[index] for index in batch.own]), strict=True))
+
+        return chain.from_iterable(in_parallel(run, list(_batches(routes.sizes))))
+
+
+class _Batch(NamedTuple):
+    own: list[int]
+    lanes: Int[np.ndarray, " lane"]
+    """The same routes, repeated to fill the lanes."""
+    parts: list[slice]
+
+
+def _batches(sizes: Int[np.ndarray, " series"]) -> Iterator[_Batch]:
+    """The longest routes first, each with others of a like length."""
+    order, start = np.argsort(-sizes, kind="stable"), 0
+    crowded = np.count_nonzero(sizes <= 2 * CROWD[1]) >= CROWDED
+    while start < len(order):
+        # A series much longer than the next few would leave the other lanes idle.
+        longest, fourth = sizes[order[start]], sizes[order[start + 3]] if start + 3 < len(order) else 0
+        lanes, chunk = (
+            LONE if longest > max(LONE[1], 4 * fourth) else CROWD if crowded and longest <= 2 * CROWD[1] else USUAL
+        )
+        own = order[start : (start := start + lanes)]
+        yield _Batch(own.tolist(), np.resize(own, lanes), [slice(at, at + chunk) for at in range(0, longest, chunk)])
 
 
 class _Sweep:
-    """The passes over one batch of stacked routes."""
+    """The passes over one batch of routes."""
 
-    def __init__(self, conditioner: Conditioner, lanes: Route, guesses: Guess, chunk: int, censored: bool) -> None:
+    def __init__(
+        self, conditioner: Conditioner, routes: Routes, batch: _Batch, guesses: Guess, censored: bool, spread: bool
+    ) -> None:
         self.system, self.clock, self.shadows = conditioner.system, conditioner.clock, conditioner.shadows
-        self.lanes, self.guesses, self.censored = lanes, guesses, censored
-        self.parts = [slice(start, start + chunk) for start in range(0, lanes.times.shape[1], chunk)]
-        self.taken = ~np.isnan(lanes.values)
-        self.columns = self._steps(slice(0, 1)).values.shape[-1]
-        self.misfits = np.zeros((*self.taken.shape, self.columns))
-        self.losses = np.zeros(self.taken.shape)
+        self.routes, self.batch, self.censored, self.spread = routes, batch, censored, spread
+        self.steps = lru_cache(KEPT_CHUNKS)(self._steps)
+        self.taken = np.zeros((len(batch.lanes), batch.parts[-1].stop), bool)
+        self.columns = self.steps(0).values.shape[-1]
+        self.misfits, self.losses = np.zeros((*self.taken.shape, self.columns)), np.zeros(self.taken.shape)
+        first = routes.steps[routes.heads[batch.lanes]]
+        self.start = _begin(self.system, first.inputs, self.clock.doubt(first.clock), guesses, np.zeros(self.columns))
         self.guide: Guide | None = None
         if self.system.shape.gated:
             nowhere = Anchor(
@@ -124,70 +161,87 @@ class _Sweep:
     def posteriors(self, queries: Sequence[Query]) -> Iterator[Posterior]:
         if self.guide:
             self._settle()
-        asked = _Asked(queries, self.lanes, self.clock)
-        channels = self.system.shape.channels
-        answer = Answer(np.empty((len(asked.lane), channels, self.columns)), *np.empty((2, len(asked.lane), channels)))
-        for part, intervals in self._intervals():
-            for rows, early in asked.blocks(part):
-                block = (_before if early else _within)(self.system, intervals, *asked.arguments(rows, part))
-                for whole, piece in zip(answer, block, strict=True):
-                    whole[rows] = piece
-        ends = np.cumsum([len(query.times) for query in queries])
-        for lane, (end, query) in enumerate(zip(ends, queries, strict=True)):
-            own = Answer(*(whole[end - len(query.times) : end] for whole in answer))
+        answer, end = self._answer(Asked(queries, self.routes, self.batch.lanes, self.clock)), 0
+        losses = np.nan_to_num(np.where(self.taken, self.losses, 0).sum(1), nan=np.inf)
+        for lane, query in enumerate(queries):
+            own = slice(end, end := end + len(query.times))
             yield Posterior(
-                own,
-                self.misfits[lane, self.taken[lane]],
-                np.nan_to_num(self.losses[lane, self.taken[lane]].sum(), nan=np.inf),
+                Answer(*(whole[own] for whole in answer)), self.misfits[lane, self.taken[lane]], losses[lane]
             )
 
-    def _steps(self, part: slice) -> Steps:
-        steps = to_steps(self.lanes, self.clock, part, censored=self.censored)
-        if self.shadows is None:
-            return steps
-        shadows = self.shadows(self.lanes.clock[:, part], steps.channel)
-        return steps._replace(values=np.concatenate([steps.values, steps.values - shadows], -1))
+    def _answer(self, asked: Asked) -> Answer:
+        shape = len(asked.lane), self.system.shape.channels
+        variances = np.empty((2, *shape)) if self.spread else np.broadcast_to(0.0, (2, *shape))
+        answer = Answer(np.empty((*shape, self.columns)), *variances)
+        if not len(asked.lane):
+            self._filter(kept=0)
+        for part, intervals, _ in self._smooth() if len(asked.lane) else ():
+            for rows, early in asked.blocks(part):
+                block = _answer(self.system, intervals, *asked.arguments(rows, part), early=early, spread=self.spread)
+                for whole, piece in zip(answer, block if self.spread else block[:1], strict=False):
+                    whole[rows] = piece
+        return answer
 
-    def _intervals(self) -> Iterator[tuple[slice, Interval]]:
-        """Filter, then smooth: each chunk's intervals, the last chunk first."""
+    def _steps(self, number: int) -> Steps:
+        part = self.batch.parts[number]
+        lanes = self.routes.stacked(self.batch.lanes, slice(part.start - 1, part.stop))
+        steps = to_steps(lanes, self.clock, censored=self.censored)
+        self.taken[:, part] = steps.taken
+        if self.shadows is not None:
+            shadows = self.shadows(lanes.clock[:, 1:], steps.channel)
+            steps = steps._replace(values=np.concatenate([steps.values, steps.values - shadows], -1))
+        return sharded(steps)
 
-        def forward(belief: Belief, part: slice) -> tuple[Belief, tuple[Belief, Trace]]:
-            return _forward(self.system, belief, self._steps(part), jax.tree.map(lambda x: x[:, part], self.guide))
+    def _forward(self, belief: Belief, number: int) -> tuple[Belief, tuple[Belief, Trace]]:
+        guide = jax.tree.map(lambda whole: whole[:, self.batch.parts[number]], self.guide)
+        return _forward(self.system, belief, self.steps(number), guide)
 
-        belief = _begin(
-            self.system,
-            self.lanes.inputs[:, 0],
-            self.clock.doubt(self.lanes.clock[:, 0]),
-            self.guesses,
-            np.zeros(self.columns),
-        )
-        checkpoints = []
-        for number, part in enumerate(self.parts):
-            after, (beliefs, traces) = forward(belief, part)
+    def _filter(self, kept: int) -> list[tuple[Belief, Any]]:
+        """Each chunk's first belief, and for the last few what the smoother needs of it."""
+        belief, checkpoints = self.start, []
+        for number, part in enumerate(self.batch.parts):
+            keep = number >= len(self.batch.parts) - kept
+            after, passed = (
+                self._forward(belief, number) if keep or self.guide else _skim(self.system, belief, self.steps(number))
+            )
+            traces = passed[1]
             self.misfits[:, part] = np.asarray(traces.innovation) / np.sqrt(np.asarray(traces.variance))[..., None]
             self.losses[:, part] = traces.loss
-            checkpoints.append((belief, (beliefs, traces) if number >= len(self.parts) - KEPT_CHUNKS else None))
+            checkpoints.append((belief, passed if keep else None))
             belief = after
-        square = np.zeros(belief.covariance.direct.shape, complex)
-        evidence = Evidence(np.zeros(belief.mean.shape, complex), Matrix(square, square))
-        for part in reversed(self.parts):
-            belief, kept = checkpoints.pop()
-            beliefs, traces = kept or forward(belief, part)[1]
-            evidence, intervals = _backward(self.system, evidence, beliefs, traces, self.taken[:, part].astype(float))
-            yield part, intervals
+        return checkpoints
+
+    def _smooth(self) -> Iterator[tuple[slice, Interval, Anchor | None]]:
+        """Filter, then smooth: each chunk's intervals and anchors, the last chunk first."""
+        checkpoints = self._filter(KEPT_CHUNKS)
+        numbers = range(len(checkpoints) - 1, -1, -1)
+
+        def filtered(number: int) -> tuple[Belief, Trace]:
+            belief, kept = checkpoints[number]
+            return kept or jax.block_until_ready(self._forward(belief, number)[1])
+
+        square = np.zeros(self.start.covariance.direct.shape, complex)
+        weight = Matrix(square, square) if self.spread or self.guide else None
+        evidence = Evidence(np.zeros(self.start.mean.shape, complex), weight)
+        chunks = in_parallel(filtered, numbers) if len(numbers) > KEPT_CHUNKS else map(filtered, numbers)
+        for number, (beliefs, traces) in zip(numbers, chunks, strict=True):
+            part = self.batch.parts[number]
+            evidence, at_end, anchors = _backward(self.system, evidence, beliefs, traces, 1.0 * self.taken[:, part])
+            yield part, Interval(beliefs, anchors and anchors.spread, traces.response, at_end), anchors
 
     def _settle(self) -> None:
         """Linearise about the smoothed path until it stays put. A lane stops on its own, whatever the others do."""
         assert self.guide is not None
         gated, radius = self.system.shape.gated, self.system.flow.features.reach.item() / ROOM
-        limits = np.where(self.taken.sum(1) > LONE_CHUNK, LONG_PASSES, PASSES)
+        self.taken[:] = ~np.isnan(self.routes.stacked(self.batch.lanes, slice(0, self.taken.shape[1])).values)
+        limits = np.where(self.taken.sum(1) > LONE[1], LONG_PASSES, PASSES)
         # Past the last reading there is nothing to learn, and the flow is followed from the filter's own state.
         trusted = np.logical_or.accumulate(self.taken[:, ::-1], 1)[:, ::-1]
         path, moving = self.guide.before, trusted[:, 0]
         for number in range(PASSES):
             if not (active := moving & (number < limits)).any():
                 break
-            anchors = [jax.device_get(intervals.anchor) for _, intervals in self._intervals()][::-1]
+            anchors = [jax.device_get(anchors) for *_, anchors in self._smooth()][::-1]
             state, spread = jax.tree.map(lambda *parts: np.nan_to_num(np.concatenate(parts, 1)), *anchors)
             state = _clipped(state, gated, radius)
             if number:
@@ -202,39 +256,3 @@ class _Sweep:
 
 def _clipped(states: np.ndarray, gated: int, radius: float) -> np.ndarray:
     return states / np.maximum(1, np.linalg.norm(states[..., :gated], axis=-1, keepdims=True) / radius)
-
-
-class _Asked:
-    """A batch's queries, each placed in the step whose elapsed time holds it. Step 0 stands for all earlier times."""
-
-    def __init__(self, queries: Sequence[Query], lanes: Route, clock: Clock) -> None:
-        self.lanes, self.clock = lanes, clock
-        self.times = np.concatenate([query.times for query in queries])
-        self.clocks = np.concatenate([query.clock for query in queries])
-        self.lane = np.repeat(np.arange(len(queries)), [len(query.times) for query in queries])
-        self.step = np.concatenate(
-            [_step_of(query.times, times) for times, query in zip(lanes.times, queries, strict=False)]
-        )
-        self.order = np.argsort(self.step, kind="stable")
-        self.sorted_steps = self.step[self.order]
-
-    def blocks(self, part: slice) -> Iterator[tuple[np.ndarray, bool]]:
-        """The rows of the queries in a chunk, in blocks of one size, and whether they come before the start."""
-        first, inside, last = np.searchsorted(self.sorted_steps, [part.start, max(part.start, 1), part.stop])
-        for low, high, early in ((first, inside, True), (inside, last, False)):
-            for start in range(low, high, QUERY_BLOCK):
-                yield self.order[np.minimum(np.arange(start, start + QUERY_BLOCK), high - 1)], early
-
-    def arguments(self, rows: np.ndarray, part: slice) -> tuple[tuple[np.ndarray, np.ndarray], Steps, np.ndarray]:
-        lane, step, times = self.lane[rows], self.step[rows], self.times[rows]
-        held = self.lanes.held[lane, step]
-        elapsed = np.abs(times - self.lanes.times[lane, np.maximum(step - 1, 0)])
-        steps = Steps(
-            elapsed, self.lanes.knotted[lane, step], held, held, None, self.clock.waves(self.clocks[rows]), *[None] * 4
-        )
-        return (lane, step - part.start), steps, self.lanes.times[lane, step] - times
-
-
-def _step_of(asked: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A query at the start, where the subtraction of two clock times may have rounded either way, is not before it."""
-    return np.maximum(np.searchsorted(times, asked, "right"), asked > times[0] * (1 + 1e-9))

@@ -55,6 +55,12 @@ class Leg(NamedTuple):
             return own
         return own + jax.tree.map(lambda part: self.volatility * part, stirred - Spin(self.factor).around(stirred))
 
+    def noise_on(self, planes: Planes, stirred: Matrix | None) -> Planes:
+        """That covariance times some vectors."""
+        if stirred is None:
+            return self.noise * planes + self.skewed_noise * planes.conj()
+        return self.covariance(stirred)(planes)
+
 
 def integral(rate: Array, factor: Array, elapsed: Float[Array, ""]) -> Array:
     """Of exp(rate * s) over the elapsed time, given factor = exp(rate * elapsed). Smooth through a rate of zero."""

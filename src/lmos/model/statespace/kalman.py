@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Float
+from jaxtyping import Complex, Float
 
 from lmos.model.statespace.flow import Leg
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes
@@ -96,13 +96,21 @@ def read(
     return expected + value + dot(slope, mean - anchor.state), sensor.row + slope, hidden
 
 
-def read_all(system: System, anchor: Anchor, step: Any) -> tuple[Float[Array, " channel"], Float[Array, " channel"]]:
-    """Every channel at the anchor, under the step's `inputs` and `waves`, and the variance of its reading there."""
+class Readout(NamedTuple):
+    """Every channel near an anchor."""
 
-    def channel(one_hot: Float[Array, " channel"]) -> tuple[Array, Array]:
+    expected: Float[Array, " channel"]
+    rows: Complex[Array, "channel plane"]
+    hidden: Float[Array, " channel"]
+    noise: Float[Array, " channel"]
+
+
+def read_all(system: System, anchor: Anchor, step: Any) -> Readout:
+    """Under the step's `inputs` and `waves`."""
+
+    def channel(one_hot: Float[Array, " channel"]) -> Readout:
         sensor = system.decoder(one_hot, step.inputs, step.waves)
-        expected, _, hidden = read(system, sensor, anchor.state, anchor)
-        return expected, sensor.noise + hidden
+        return Readout(*read(system, sensor, anchor.state, anchor), sensor.noise)
 
     return jax.vmap(channel)(jnp.eye(system.shape.channels))
 

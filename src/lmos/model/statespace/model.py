@@ -27,6 +27,8 @@ class StateSpaceModel(AbstractModel):
         parts = [
             block.predict([each.channels(block.spec.channels) for each in series], queries) for block in self.blocks
         ]
+        if len(parts) == 1:
+            return parts[0]
         order = np.argsort(np.concatenate([block.channels for block in self.spec.blocks]))
 
         def joined(pieces: Sequence[Prediction], name: str) -> np.ndarray:

@@ -1,27 +1,34 @@
 """How the state-space model's functions are compiled and run."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache, wraps
+from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from lmos.model.devices import split_over_devices
 
 Array = jax.Array | np.ndarray
 """Weights and beliefs are NumPy's between programs, which keeps their precision, and JAX's within one."""
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Tree = TypeVar("Tree")
 
 # On loops over small arrays, XLA's older CPU code generator compiles in half the time and runs twice as fast.
 TUNING = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_experimental_ynn_fusion_type": ""}
 
 
-def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def program(function: Callable[Arguments, Result], static: Sequence[str] = ()) -> Callable[Arguments, Result]:
     """Compiled, in double precision: on clean data a variance falls by more digits than single precision has."""
-    compiled = cache(lambda: jax.jit(function, compiler_options=_tuning()))
+    compiled = cache(lambda: jax.jit(function, static_argnames=static, compiler_options=_tuning()))
 
     @wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -31,10 +38,44 @@ def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return run
 
 
-def in_parallel(function: Callable[..., Result], *arguments: Iterable[Any]) -> Iterator[Result]:
-    """`map` over all cores. XLA runs a loop over small arrays on one, and lets go of the interpreter meanwhile."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from pool.map(function, *arguments)
+def on_device(tree: Tree) -> Tree:
+    """For an argument of many calls, which would otherwise be copied for each."""
+    with jax.enable_x64():
+        return jax.device_put(tree)
+
+
+def sharded(batch: Tree) -> Tree:
+    """Split along its first axis over the local devices."""
+    with jax.enable_x64():
+        return split_over_devices(batch)
+
+
+def in_parallel(function: Callable[..., Result], *arguments: Sequence[Any]) -> Iterator[Result]:
+    """`map` over all cores, a few results ahead. XLA runs a loop over small arrays on one core, and lets go of the
+    interpreter meanwhile."""
+    # Programs that span several devices must reach all of them in one order.
+    workers = min(os.cpu_count() or 1, len(arguments[0])) if jax.local_device_count() == 1 else 1
+    if workers <= 1:
+        yield from map(function, *arguments)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Result]] = deque()
+        for items in zip(*arguments, strict=True):
+            running.append(pool.submit(function, *items))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Holds BLAS to one thread. The matrices here are too small for more, whose spinning would only take cores."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import_module("scipy.linalg")  # It has a BLAS of its own, which must be loaded to be found.
+    return ThreadpoolController()
 
 
 @cache

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Float
 
 from lmos.model.statespace.flow import Generator
-from lmos.model.statespace.kalman import Anchor, Trace, read, transition
+from lmos.model.statespace.kalman import Anchor, Trace, read_all, transition
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes, to_real
 from lmos.model.statespace.programs import Array
 from lmos.model.statespace.steps import Steps
@@ -21,11 +21,12 @@ class Evidence(NamedTuple):
     """What later readings say of a state with belief (m, P): its mean is m + P pull, its covariance P - P weight P."""
 
     pull: Planes
-    weight: Matrix
+    weight: Matrix | None
+    """None where no variance is wanted."""
 
     def through(self, response: Matrix | Spin) -> "Evidence":
         """The same evidence, about the state one step earlier."""
-        return Evidence(response.T(self.pull), response.T.around(self.weight))
+        return Evidence(response.T(self.pull), self.weight and response.T.around(self.weight))
 
 
 class Interval(NamedTuple):
@@ -33,8 +34,8 @@ class Interval(NamedTuple):
 
     belief: Belief
     """At its start, from earlier readings."""
-    anchor: Anchor
-    """At its start, from all readings."""
+    spread: Float[Array, ""] | None
+    """Of the gated planes at its start, from all readings."""
     response: Matrix | Spin
     evidence: Evidence
     """At its end."""
@@ -44,64 +45,61 @@ class Answer(NamedTuple):
     mean: Float[Array, "*query channel column"]
     variance: Float[Array, "*query channel"]
     noise: Float[Array, "*query channel"]
+    """These two are zero unless they were asked for."""
 
 
 def run_smoother(
     system: System, evidence: Evidence, beliefs: Belief, traces: Trace, taken: Float[Array, " step"]
-) -> tuple[Evidence, Interval]:
-    """From the evidence past the last step: the evidence before the first, and each step's interval."""
+) -> tuple[Evidence, Evidence, Anchor | None]:
+    """From the evidence past the last step: that before the first, that at each step's end, and a gated system's
+    anchor at each step's start."""
 
-    def body(evidence: Evidence, parts: tuple[Trace, Array]) -> tuple[Evidence, tuple[Evidence, Evidence]]:
-        (response, row, gain, innovation, variance, _), taken = parts
+    def body(evidence: Evidence, parts: tuple[Belief, Trace, Array]) -> tuple[Evidence, tuple[Evidence, Anchor | None]]:
+        belief, (response, row, gain, innovation, variance, _), taken = parts
         pull, weight = evidence
-        lean = weight(gain)
-        lean = lean - row * (dot(gain, lean) + taken / variance) / 2
-        at_end = Evidence(
-            pull + (taken * innovation / variance - dot(gain, pull))[:, None] * row,
-            weight - Matrix.outer(row, lean) - Matrix.outer(lean, row),
-        )
-        at_start = at_end.through(response)
-        return at_start, (at_end, at_start)
+        if weight is not None:
+            lean = weight(gain)
+            lean = lean - row * (dot(gain, lean) + taken / variance) / 2
+            weight = weight - Matrix.outer(row, lean) - Matrix.outer(lean, row)
+        at_end = Evidence(pull + (taken * innovation / variance - dot(gain, pull))[:, None] * row, weight)
+        at_start, gated = at_end.through(response), system.shape.gated
+        return at_start, (at_end, Anchor.of(smoothed(belief, at_start), gated) if gated else None)
 
-    def anchor(belief: Belief, evidence: Evidence) -> Anchor:
-        if not system.shape.gated:
-            return Anchor.of(belief, 0)
-        return Anchor.of(smoothed(belief, evidence), system.shape.gated)
-
-    evidence, both = jax.lax.scan(body, evidence, (traces, taken), reverse=True)
-    at_end, at_start = both
-    return evidence, Interval(beliefs, jax.vmap(anchor)(beliefs, at_start), traces.response, at_end)
+    evidence, (at_end, anchors) = jax.lax.scan(body, evidence, (beliefs, traces, taken), reverse=True)
+    return evidence, at_end, anchors
 
 
 def smoothed(belief: Belief, evidence: Evidence) -> Belief:
     mean, covariance = belief
-    return Belief(mean + covariance(evidence.pull), covariance - covariance.around(evidence.weight))
+    less = evidence.weight and covariance - covariance.around(evidence.weight)
+    return Belief(mean + covariance(evidence.pull), less or covariance)
 
 
-def answer_within(system: System, interval: Interval, step: Steps, remaining: Float[Array, ""]) -> Answer:
+def answer_within(
+    system: System, interval: Interval, step: Steps, remaining: Float[Array, ""], *, spread: bool
+) -> Answer:
     """At `step.elapsed` into an interval, which goes on for `remaining`. The query is no step of the filter's, so it
     changes no other answer."""
-    (mean, covariance), anchor, response, (pull, weight) = interval
-    leg = system.leg(step)
-    moved, so_far, _ = transition(system, jnp.vstack([anchor.state, mean]), anchor, leg)
-    anchor, mean = anchor._replace(state=moved[0]), moved[1:]
-    onward = jnp.exp(system.flow.base * remaining)
+    (mean, covariance), doubt, response, (pull, weight) = interval
+    leg, onward, stirred = system.leg(step), Spin(jnp.exp(system.flow.base * remaining)), system.flow.stirred()
+    mean = mean + covariance(response.T(pull))
+    anchor = Anchor(mean[0], jnp.zeros(()) if doubt is None else doubt)
+    mean, so_far, _ = transition(system, mean, anchor, leg)
+    anchor = anchor._replace(state=mean[0])
+    expected, rows, hidden, noise = read_all(system, anchor, step)
+    departures = mean - anchor.state + leg.noise_on(onward.T(pull), stirred)
+    means = expected[:, None] + to_real(rows) @ to_real(departures).T
+    if not spread:
+        return Answer(means, jnp.zeros(()), jnp.zeros(()))
+    assert weight is not None
+    earlier = so_far.T(rows)
+    with_start, with_noise = covariance(earlier), leg.noise_on(rows, stirred)
+    with_end = response(with_start) + onward(with_noise)
+    variance = dot(earlier, with_start) + dot(rows, with_noise) - dot(with_end, weight(with_end))
+    return Answer(means, jnp.maximum(variance, 0) + hidden, noise)
 
-    def channel(one_hot: Float[Array, " channel"]) -> Answer:
-        sensor = system.decoder(one_hot, step.inputs, step.waves)
-        expected, row, hidden = read(system, sensor, mean, anchor)
-        earlier = so_far.T(row)
-        with_start, with_noise = covariance(earlier), leg.noise * row + leg.skewed_noise * row.conj()
-        if (stirred := system.flow.stirred()) is not None:
-            with_noise = leg.covariance(stirred)(row)
-        with_end = response(with_start) + onward * with_noise
-        variance = dot(earlier, with_start) + dot(row, with_noise) - dot(with_end, weight(with_end))
-        return Answer(expected + dot(with_end, pull), jnp.maximum(variance, 0) + hidden, sensor.noise)
 
-    return jax.vmap(channel)(jnp.eye(system.shape.channels))
-
-
-def answer_before(system: System, first: Interval, step: Steps) -> Answer:
+def answer_before(system: System, first: Interval, step: Steps, *, spread: bool) -> Answer:
     """At `step.elapsed` before the series starts, from the regression of a state on the one that follows it."""
     known = smoothed(first.belief, first.evidence)
     rate, velocity = system.flow.generator(known.mean[0], step.held, step.waves)
@@ -115,7 +113,6 @@ def answer_before(system: System, first: Interval, step: Steps) -> Answer:
     mean = prior.mean + to_planes(to_real(known.mean - back.move(prior.mean, step.elapsed)) @ gain.T)
     covariance = prior.covariance + Matrix.from_real(gain).around(known.covariance - ahead)
     belief = Belief(mean, covariance)
-    now = Interval(
-        belief, Anchor.of(belief, system.shape.gated), first.response, jax.tree.map(jnp.zeros_like, first.evidence)
-    )
-    return answer_within(system, now, step._replace(elapsed=jnp.zeros(())), jnp.zeros(()))
+    doubt, nothing = Anchor.of(belief, system.shape.gated).spread, jax.tree.map(jnp.zeros_like, first.evidence)
+    now = Interval(belief, doubt, first.response, nothing)
+    return answer_within(system, now, step._replace(elapsed=jnp.zeros(())), jnp.zeros(()), spread=spread)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from lmos.model.statespace.clock import Clock
 from lmos.series import Series
@@ -52,57 +53,116 @@ class Route:
         return Route(*(field[steps] for field in vars(self).values()))
 
 
+@dataclass(frozen=True)
+class Routes:
+    """Many series' steps, end to end."""
+
+    steps: Route
+    sizes: Int[np.ndarray, " series"]
+
+    @cached_property
+    def heads(self) -> Int[np.ndarray, " series"]:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @staticmethod
+    def joining(routes: Sequence[Route]) -> "Routes":
+        steps = Route(*map(np.concatenate, zip(*(vars(each).values() for each in routes), strict=True)))
+        return Routes(steps, np.array([len(each.times) for each in routes]))
+
+    def stacked(self, chosen: Int[np.ndarray, " lane"], part: slice) -> Route:
+        """A part of some routes side by side, padded with steps that take no time and read nothing."""
+        steps, sizes = np.arange(part.start, part.stop), self.sizes[chosen, None]
+        padded, real = self.steps[self.heads[chosen, None] + np.clip(steps, 0, sizes - 1)], steps < sizes
+        return replace(padded, impulses=padded.impulses * real[..., None], values=np.where(real, padded.values, np.nan))
+
+
 def route(
-    series: Series, impulses: Sequence[int], spacing: float | None, *, start: float = 0.0, end: float | None = None
+    series: Series, impulses: Sequence[int], spacing: float | None, *, start: float = 0.0, end: float = -np.inf
 ) -> Route:
-    """From `start`, at or before the first row, to the first knot past `end`.
+    return lay_out([series], impulses, spacing, np.array([start]), np.array([end])).steps
+
+
+def lay_out(
+    series: Sequence[Series],
+    impulses: Sequence[int],
+    spacing: float | None,
+    starts: Float[np.ndarray, " series"],
+    ends: Float[np.ndarray, " series"],
+) -> Routes:
+    """Each from its start, at or before the first row, to the first knot past its end.
 
     Knots follow each row at a fixed spacing, so where they fall depends on no later row and on no query.
     """
-    inputs, kicks = series.inputs.copy(), np.zeros_like(series.inputs)
-    kicks[:, impulses], inputs[:, impulses] = inputs[:, impulses], 0
-    inputs = inputs[np.searchsorted(series.times, series.times, "right") - 1]
+    rows, lengths = _end_to_end(series), np.array([len(each.times) for each in series])
+    lasts = np.cumsum(lengths) - 1
+    firsts = lasts - lengths + 1
+    inputs, kicks, marked = _drives(rows, impulses, lasts)
+    stops = ~np.isnan(rows.values)
+    stops[:, 0] |= marked & ~stops.any(1)
+    stop_rows, stop_channels = np.nonzero(stops)
 
-    measured = ~np.isnan(series.values)
-    marked = ((kicks != 0) | (np.diff(inputs, axis=0, prepend=inputs[:1]) != 0)).any(1)
-    stops = measured.copy()
-    stops[:, 0] |= marked & ~measured.any(1)
-    row, channel = np.nonzero(stops)
-    first_of_row = np.diff(row, prepend=-1) > 0
-    times, values = series.times[row], series.values[row, channel]
-    below = np.zeros(len(row), bool) if series.below is None else series.below[row, channel]
-    kicks = kicks[row] * first_of_row[:, None]
-
-    def framed(first: Any, middle: np.ndarray, last: Any) -> np.ndarray:
-        return np.concatenate([[first], middle, [last]])
-
-    last = times[-1] if len(times) else start
-    if end is not None and end >= last:
-        last += (end - last + 1) if spacing is None else (np.floor((end - last) / spacing) + 2) * spacing
-    row, times, nothing = framed(0, row, len(inputs) - 1), framed(start, times, last), np.zeros(inputs.shape[1])
-    stops = Route(
+    # Each series' stops lie between a head, which takes no time, and a tail, which reaches past the end.
+    sizes = np.diff(np.searchsorted(stop_rows, lasts, "right"), prepend=0) + 2
+    tails = np.cumsum(sizes) - 1
+    heads, inner = tails - sizes + 1, np.ones(tails[-1] + 1, bool)
+    inner[heads] = inner[tails] = False
+    row, channel = np.zeros((2, len(inner)), int)
+    row[inner], row[heads], row[tails], channel[inner] = stop_rows, firsts, lasts, stop_channels
+    times, earlier = rows.times[row], np.append(0, row[:-1])
+    times[heads], earlier[heads] = starts, firsts
+    beyond = ends - times[tails - 1]
+    further = beyond + 1 if spacing is None else (np.floor(beyond / spacing) + 2) * spacing
+    times[tails] = times[tails - 1] + np.where(beyond >= 0, further, 0)
+    opens_row = inner & ((row != earlier) | ~np.append(False, inner[:-1]))
+    steps = Route(
         times=times,
-        clock=series.clock[row] + times - series.times[row],
+        clock=rows.clock[row] + times - rows.times[row],
         knotted=np.ones(len(row)),
-        held=inputs[framed(0, row[:-2], row[-2])],
+        held=inputs[earlier],
         inputs=inputs[row],
-        impulses=framed(nothing, kicks, nothing),
-        channel=framed(0, channel, 0),
-        values=framed(np.nan, values, np.nan),
-        below=framed(False, below, False),
+        impulses=kicks[row] * opens_row[:, None],
+        channel=channel,
+        values=np.where(inner, rows.values[row, channel], np.nan),
+        below=np.zeros(len(row), bool) if rows.below is None else inner & rows.below[row, channel],
     )
-    return stops if spacing is None else _with_knots(stops, spacing)
+    return Routes(steps, sizes) if spacing is None else _with_knots(Routes(steps, sizes), spacing)
 
 
-def _with_knots(stops: Route, spacing: float) -> Route:
+def _end_to_end(series: Sequence[Series]) -> Series:
+    if len(series) == 1:
+        return series[0]
+    parts = zip(*((each.times, each.clock, each.values, each.inputs) for each in series), strict=True)
+    rows = Series(*map(np.concatenate, parts))
+    if all(each.below is None for each in series):
+        return rows
+    limits = [np.zeros(each.values.shape, bool) if each.below is None else each.below for each in series]
+    return replace(rows, below=np.concatenate(limits))
+
+
+def _drives(rows: Series, impulses: Sequence[int], lasts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The held inputs, which rows at one time share, the impulses, and the rows at which either does something."""
+    inputs, kicks = rows.inputs.copy(), np.zeros_like(rows.inputs)
+    kicks[:, impulses], inputs[:, impulses] = inputs[:, impulses], 0
+    closes = np.append(rows.times[1:] != rows.times[:-1], True)
+    closes[lasts] = True
+    inputs = inputs[closes][np.cumsum(closes) - closes]
+    changed = np.append(False, (inputs[1:] != inputs[:-1]).any(1))
+    changed[lasts[:-1] + 1] = False
+    return inputs, kicks, changed | kicks.any(1)
+
+
+def _with_knots(routes: Routes, spacing: float) -> Routes:
+    stops, heads = routes.steps, routes.heads
+    elapsed, most = np.append(0, np.diff(stops.times)), np.full(len(stops.times), GAP_KNOTS)
+    elapsed[heads], most[heads - 1] = 0, TAIL_KNOTS
     # The slack keeps rows that are one spacing apart, give or take rounding or jitter, from gaining a sliver of a step.
-    wanted = np.maximum(np.ceil(np.diff(stops.times, prepend=stops.times[0]) / spacing - 0.05) - 1, 0)
-    knots = np.minimum(wanted, np.append(np.full(len(wanted) - 1, GAP_KNOTS), TAIL_KNOTS)).astype(int)
+    wanted = np.maximum(np.ceil(elapsed / spacing - 0.05) - 1, 0)
+    knots = np.minimum(wanted, most).astype(int)
     stop = np.repeat(np.arange(len(knots)), knots + 1)
     place = np.arange(len(stop)) - (np.cumsum(knots + 1) - knots - 1)[stop]
     is_knot = place < knots[stop]
     steps, ahead = stops[stop], (place + 1) * spacing
-    return replace(
+    steps = replace(
         steps,
         times=np.where(is_knot, stops.times[stop - 1] + ahead, steps.times),
         clock=np.where(is_knot, stops.clock[stop - 1] + ahead, steps.clock),
@@ -112,26 +172,15 @@ def _with_knots(stops: Route, spacing: float) -> Route:
         values=np.where(is_knot, np.nan, steps.values),
         below=steps.below & ~is_knot,
     )
+    return Routes(steps, np.add.reduceat(knots + 1, heads))
 
 
-def stack(routes: Sequence[Route], lanes: int, length: int) -> Route:
-    """Side by side, padded with steps that take no time and read nothing."""
-    routes = [*routes, *[routes[0][:1]] * (lanes - len(routes))]
-    sizes = np.array([len(each.times) for each in routes])[:, None]
-    steps = np.arange(length)
-    flat = Route(*map(np.concatenate, zip(*(vars(each).values() for each in routes), strict=True)))
-    padded = flat[np.cumsum(sizes, 0) - sizes + np.minimum(steps, sizes - 1)]
-    real = steps < sizes
-    return replace(padded, impulses=padded.impulses * real[..., None], values=np.where(real, padded.values, np.nan))
-
-
-def to_steps(lanes: Route, clock: Clock, part: slice = slice(None), *, censored: bool) -> Steps:
-    """A part of stacked routes, as the filter takes it."""
-    first = part.start or 0
-    steps = lanes[:, part]
+def to_steps(lanes: Route, clock: Clock, *, censored: bool) -> Steps:
+    """Stacked routes as the filter takes them, but for their first step, which only says when the second starts."""
+    steps = lanes[:, 1:]
     taken = ~np.isnan(steps.values)
     return Steps(
-        elapsed=np.diff(steps.times, prepend=lanes.times[:, [max(first - 1, 0)]]),
+        elapsed=np.diff(lanes.times),
         knotted=steps.knotted,
         held=steps.held,
         inputs=steps.inputs,

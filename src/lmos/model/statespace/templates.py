@@ -5,6 +5,7 @@ their mean. The combination has a Gaussian prior about each template in turn, so
 it resembles. The filter is linear in the readings, so one more column for each template gives all that this needs.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -82,6 +83,10 @@ class Templates(eqx.Module):
     @staticmethod
     def blank(channels: int, count: int = 0, times: int = 0) -> "Templates":
         return Templates(np.zeros((times, channels, count)), np.zeros(channels), np.zeros(()), np.zeros(()))
+
+    def blended(self, coefficients: Float[np.ndarray, " template"]) -> "Templates":
+        """Their combination, as the only template."""
+        return replace(self, curves=self.curves @ coefficients[:, None])
 
     def at(
         self, clock: Clock, times: Float[np.ndarray, "*time"], channel: np.ndarray

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 import scipy
-from threadpoolctl import threadpool_limits
 
 from lmos.errors import InputError
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.model import StateSpaceModel
+from lmos.model.statespace.programs import one_thread
 from lmos.model.statespace.spec import EXPERTS, StateSpaceSpec
 from lmos.series import Layout, Series
 from lmos.training.loop import Budget
@@ -57,8 +57,7 @@ def _by_blocks(
 ) -> StateSpaceModel:
     effort = max(1.0, (budget.max_time or 0) / USUAL_SECONDS) ** 1.4 / np.sqrt(len(growers))
     blocks = []
-    # The matrices are too small for threads, which would only take cores from the likelihood.
-    with threadpool_limits(1):
+    with one_thread():
         for number, (channels, grow) in enumerate(growers):
             own = [each.channels(channels) for each in series]
             share, rng = budget.share(1 / (len(growers) - number)), np.random.default_rng([seed, number])

@@ -1,6 +1,7 @@
 """The marginal likelihood of the training windows, its gradient, and samples of its Fisher information."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import Float
 
 from lmos.model.statespace.block import GUESS_VARIANCE
 from lmos.model.statespace.kalman import run_filter
-from lmos.model.statespace.programs import Array, in_parallel, program
+from lmos.model.statespace.programs import Array, in_parallel, program, sharded
 from lmos.model.statespace.system import Guess, System
 from lmos.training.statespace.windows import LANES, Windows
 
@@ -41,7 +42,7 @@ class Likelihood:
     def of(windows: Windows) -> "Likelihood":
         """In batches that are small enough to stay in the processor's cache."""
         starts = range(0, len(windows.doubt), LANES)
-        return Likelihood([jax.tree.map(lambda part: part[start : start + LANES], windows) for start in starts])  # noqa: B023
+        return Likelihood([sharded(jax.tree.map(itemgetter(slice(at, at + LANES)), windows)) for at in starts])
 
     def losses(self, system: System) -> tuple[Float[np.ndarray, " window"], Float[np.ndarray, "window weight"]]:
         return self._run(system, np.zeros(self._probe_shape), probing=False)
@@ -52,7 +53,7 @@ class Likelihood:
 
     @property
     def readings(self) -> float:
-        return float(sum(batch.weight.sum() for batch in self.batches))
+        return float(sum(np.asarray(batch.weight).sum() for batch in self.batches))
 
     @property
     def _probe_shape(self) -> tuple[int, ...]:

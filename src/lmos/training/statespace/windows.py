@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Complex, Float
 
 from lmos.model.statespace.clock import Clock
-from lmos.model.statespace.steps import Route, Steps, route, stack, to_steps
+from lmos.model.statespace.steps import Route, Routes, Steps, route, to_steps
 from lmos.series import Series
 from lmos.training.statespace.sampling import count_readings
 
@@ -75,7 +75,7 @@ class Cutter:
         chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(count) + 0.5) / count)
 
         pieces = [self._piece(sources[index], length) for index in chosen]
-        lanes = stack(pieces, count, length)
+        lanes = Routes.joining(pieces).stacked(np.arange(count), slice(-1, length))
         steps = to_steps(lanes, self.clock, censored=bool(lanes.below.any()))
         uses = np.bincount(chosen, steps.taken.sum(1))[chosen]
         weight = (
