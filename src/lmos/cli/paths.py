@@ -25,14 +25,16 @@ def cache_compilations() -> None:
     """Keep JAX's compiled programs between runs, in a folder that only this user can enter: they are run as found."""
     import jax
 
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    folder = user_cache_path("lmos")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
-    except OSError as error:
-        logging.getLogger("lmos").info("Compiled programs will not be kept in %s: %s.", folder, error.strerror)
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
+    from lmos.model.statespace import traces
+
+    if (chosen := os.environ.get("JAX_COMPILATION_CACHE_DIR")) is None:
+        folder = user_cache_path("lmos")
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)
+        except OSError as error:
+            logging.getLogger("lmos").info("Compiled programs will not be kept in %s: %s.", folder, error.strerror)
+            return
+        jax.config.update("jax_compilation_cache_dir", chosen := str(folder / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    traces.keep_in(Path(chosen) if chosen else None)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
@@ -14,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from lmos.model.devices import split_over_devices
+from lmos.model.statespace import traces
 
 Array = jax.Array | np.ndarray
 """Weights and beliefs are NumPy's between programs, which keeps their precision, and JAX's within one."""
@@ -28,7 +29,8 @@ TUNING = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_experimental_ynn_fusion
 
 def program(function: Callable[Arguments, Result], static: Sequence[str] = ()) -> Callable[Arguments, Result]:
     """Compiled, in double precision: on clean data a variance falls by more digits than single precision has."""
-    compiled = cache(lambda: jax.jit(function, static_argnames=static, compiler_options=_tuning()))
+    traced = wraps(function)(partial(traces.recalled, function))
+    compiled = cache(lambda: jax.jit(traced, static_argnames=static, compiler_options=_tuning()))
 
     @wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
