@@ -30,7 +30,8 @@ def control(
     """
     from lmos.bench.control import report
     from lmos.bench.control.experiment import FILE, compare
-    from lmos.bench.jobs import cluster, load
+    from lmos.bench.jobs import load
+    from lmos.cluster import cluster
 
     with cluster(scheduler):
         measures = compare(_names(method), _names(room), seeds=seeds, steps=steps, folder=output, workers=jobs)
