@@ -1,8 +1,7 @@
 """Running many jobs through joblib, into a table that grows as each ends and from which a run resumes."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,24 +78,6 @@ def load(path: Path) -> pd.DataFrame:
     if not {"settings", "error"} <= set(table):
         raise InputError(f"{path} is not a table of `lmos bench` results. Move it, or choose another folder.")
     return table.astype({"settings": object, "error": object}).fillna({"settings": "", "error": ""})
-
-
-@contextmanager
-def cluster(address: str | None) -> Iterator[None]:
-    """Send jobs to the Dask scheduler at `address`. Without one, joblib's backend stays as the caller has set it."""
-    if address is None:
-        yield
-        return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError('A scheduler needs Dask. Install it with `pip install ".[dask]"`.') from error
-    try:
-        client = Client(address)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client, joblib.parallel_config("dask"):
-        yield
 
 
 def _attempt(number: int, job: Job) -> tuple[int, list[Row]]:

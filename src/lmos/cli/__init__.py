@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from lmos import FitError, InputError, __version__
+from lmos.cli import fleet
 from lmos.cli.bench import bench
 from lmos.cli.check import check
 from lmos.cli.demo import demo
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 for command in (demo, check, fit, impute, predict, forecast, evaluate, explain, stream, plan):
     app.command()(with_option_groups(command))
+app.add_typer(fleet.commands, name="fleet")
 app.add_typer(bench, name="bench")
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from lmos.cli.bench_control import control
 from lmos.cli.groups import with_option_groups
-from lmos.cli.options import Columns, Reading, split, valued
+from lmos.cli.options import Columns, Jobs, Reading, Scheduler, split, valued
 from lmos.errors import FitError, InputError
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ class Running:
     ] = None
     seeds: Annotated[int, Option(metavar="N", min=1, help="Fit with seeds 0 to N - 1.")] = 1
     budget: Annotated[float, valued("SECONDS", "Each fit's processor time.")] = 120
-    jobs: Annotated[int | None, Option(metavar="N", min=1, help="Fits at a time. By default, one a core.")] = None
-    scheduler: Annotated[str | None, valued("ADDRESS", "Run the fits on this Dask scheduler's workers.")] = None
+    jobs: Jobs = None
+    scheduler: Scheduler = None
 
     def print(self, experiment: Callable[["Run"], "pd.DataFrame"], data_dir: Path | None = None) -> None:
-        from lmos.bench.jobs import cluster
         from lmos.bench.plan import Run
+        from lmos.cluster import cluster
 
         run = Run(self.output, self.seeds, self.budget, self.jobs, data_dir)
         with cluster(self.scheduler):

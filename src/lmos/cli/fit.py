@@ -12,6 +12,8 @@ import lmos
 from lmos.cli.options import Columns, Files, Folds, Reading, split, valued
 from lmos.cli.paths import cache_compilations, check_output
 
+MaxTime = Annotated[str | None, valued("SPAN", "Stop a fit after this long, such as 60s or 5min.")]
+
 _CHANNELS_SHOWN = 3
 _TABLES = {".csv", ".tsv", ".txt", ".dat", ".cfg", ".parquet", ".xls", ".xlsx"}
 
@@ -42,7 +44,7 @@ def fit(
     columns: Columns,
     choices: Choices,
     reading: Reading,
-    max_time: Annotated[str | None, valued("SPAN", "Stop after this long, such as 60s or 5min.")] = None,
+    max_time: MaxTime = None,
     folds: Folds = None,
     start: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights, with its settings.")

@@ -1,11 +1,7 @@
 """`lmos impute`."""
 
-from typing import Annotated
-
-from typer import Option
-
 from lmos.cli.answer import deliver, opened
-from lmos.cli.options import Files, Intervals, Model, Output, Reading
+from lmos.cli.options import Files, Intervals, Mark, Model, Output, Reading
 
 
 def impute(
@@ -13,7 +9,7 @@ def impute(
     files: Files,
     intervals: Intervals,
     reading: Reading,
-    mark: Annotated[bool, Option("--mark", help="Add a column CHANNEL-filled that marks the filled cells.")] = False,
+    mark: Mark = False,
     output: Output = None,
 ) -> None:
     """Fill the gaps in a table. Its measured cells stay as they are."""

@@ -21,6 +21,9 @@ Future = Annotated[str | None, Option(metavar="FILE", help="A table of coming in
 Folds = Annotated[
     int | None, Option(metavar="N", min=2, max=100, help="Cross-validate with this many more fits, by series or time.")
 ]
+Mark = Annotated[bool, Option("--mark", help="Add a column CHANNEL-filled that marks the filled cells.")]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Fits at a time. By default, one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 
 
 def valued(metavar: str, help: str) -> Any:

@@ -70,6 +70,11 @@ def _parquet(content: bytes) -> pd.DataFrame:
     check_shape(file.metadata.num_rows, file.metadata.num_columns)
     stored = file.read()
     stored.validate(full=True)
+    return from_arrow(stored)
+
+
+def from_arrow(stored: pyarrow.Table) -> pd.DataFrame:
+    """With the index that pandas saved as columns, unless it only counted rows."""
     table = stored.to_pandas()
     if isinstance(table.index, pd.DatetimeIndex) and table.index.name is None:
         table.index.name = unused("time", table)
