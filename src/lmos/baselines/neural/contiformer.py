@@ -115,7 +115,7 @@ class ContiFormerNetwork(AbstractNetwork):
         picks = slots * np.maximum(count - 1, slots[-1]) // slots[-1]
         rows = np.take_along_axis(np.argsort(~measured, axis=1, kind="stable"), picks, axis=1)
         features = np.dstack([fill_by_spline(question.observed), question.mask])
-        return Shown(features, rows, slots < np.maximum(count, 1))
+        return Shown(*map(jnp.asarray, (features, rows, slots < np.maximum(count, 1))))
 
     def __call__(self, shown: Shown) -> Float[Array, "time channel"]:
         tokens = with_positions(self.embed(shown.features))

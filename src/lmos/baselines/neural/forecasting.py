@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -28,4 +29,4 @@ class Halves(NamedTuple):
 def halve(question: Question) -> Halves:
     times = question.observed.shape[1]
     past = np.dstack([fill_by_spline(question.observed[:, : times // 2]), question.mask[:, : times // 2]])
-    return Halves(past, np.zeros((len(past), times - times // 2, past.shape[2])))
+    return Halves(jnp.asarray(past), jnp.zeros((len(past), times - times // 2, past.shape[2])))

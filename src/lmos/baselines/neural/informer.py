@@ -58,6 +58,7 @@ def sparse_attention(queries: Heads, keys: Heads, values: Heads, sample: Sample,
     sampled = jnp.sum(queries[:, :, None] * keys[:, sample], axis=3)
     _, chosen = jax.lax.top_k(sampled.max(axis=2) - sampled.sum(axis=2) / length, count)
     allowed = jnp.arange(length) <= chosen[..., None] if causal else None
+    # The others get the running sum of the values if causal, or else their mean.
     lazy = (jnp.tri(length) if causal else jnp.full((length, length), 1 / length)) @ values
     return lazy.at[heads, chosen].set(full_attention(queries[heads, chosen], keys, values, allowed))
 

@@ -1,7 +1,6 @@
 """Gradient descent on any of the networks, as candidates for `keep_best`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 import jax
@@ -60,7 +59,8 @@ def progress(recipe: Recipe, budget: Budget) -> Iterator[float]:
     yield 0.0
     # The first step compiles, which should not use up the schedule.
     rest = budget.share(1.0)
-    yield from (rest.fraction_spent for _ in count())
+    while True:
+        yield rest.fraction_spent
 
 
 def descend(
