@@ -32,7 +32,7 @@ def show():
 
     def prepare(network, observed, cut_off=None):
         question = Question(observed[None], np.array([cut_off or len(observed)]), np.random.default_rng(0))
-        return jax.tree.map(lambda leaf: leaf[0], network.prepare(question))
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[0], network.prepare(question))
 
     return prepare
 
