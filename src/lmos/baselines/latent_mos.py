@@ -32,7 +32,7 @@ def series_of(time: Float[np.ndarray, " time"], values: Values) -> list[Series]:
 
 def queries_of(time: Float[np.ndarray, " time"], series: list[Series]) -> list[Query]:
     """Every time of the grid."""
-    return [Query(time - time[0] - each.clock[0], time - time[0]) for each in series]
+    return [Query(time - time[0] - each.clock[0], time - time[0], spread=False) for each in series]
 
 
 def layout_of(train: Readings) -> Layout:
