@@ -98,3 +98,13 @@ after = state()
 assert before[0].items() <= after[0].items() and before[1:] == after[1:]
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+def test_a_refit_keeps_the_scales_and_knows_both_tables_again(fit, fits):
+    first = pd.DataFrame({"t": np.arange(60.0), "y": np.sin(np.arange(60.0))})
+    second = first.assign(y=10 + first.y**2)
+    model = fit(first)
+    schema = model.schema_
+    assert model.refit(second).schema_ == schema
+    np.testing.assert_allclose(fits[-1].series[0].values[:, 0], schema.channels[0].standard.encode(second.y))
+    assert not any(model.evaluate(each).held_out.any() for each in (first, second))

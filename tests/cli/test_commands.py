@@ -56,6 +56,12 @@ def test_flags_become_settings(run, fits):
     assert (call.settings.levels, call.settings.knot_spacing, call.settings.use_clock) == ((2, 5), 60, False)
 
 
+def test_fit_goes_on_from_a_model_with_its_columns(run):
+    run("fit log.csv --from m.lmos -o next.lmos")
+    assert lmos.load("next.lmos").schema_ == lmos.load("m.lmos").schema_
+    assert "Leave them out" in run("fit log.csv --from m.lmos --channels valve -o next.lmos", status=2).err
+
+
 def test_impute_prints_clean_csv(run):
     lines = run("impute m.lmos log.csv --mark").out.splitlines()
     assert lines[0] == "when,rig,flow,valve,note,flow-filled"

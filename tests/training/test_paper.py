@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import lmos
+from lmos.control.replay import Replay
 from lmos.errors import InputError
 from lmos.model import experts
 from lmos.series import Layout, Query, Series
@@ -161,6 +162,34 @@ def test_a_spent_budget_still_gives_finite_answers(spec, training):
     model, _ = paper.train(spec, training, Recipe(steps=10**9), Budget(max_time=0.0), seed=0)
     answer = ask(model, training[0], TIMES)
     assert np.isfinite([answer.mean, answer.variance, answer.noise]).all()
+
+
+def test_a_refit_goes_on_from_the_weights(model, training, circles, monkeypatch):
+    monkeypatch.setattr(paper, "AGAIN", replace(paper.AGAIN, steps=20))
+    again = paper.refit(model, training, LAYOUT, Budget(), seed=1)
+    before, after = (
+        np.mean([(ask(each, one, TIMES).mean - truth) ** 2 for one, truth in circles[:20]]) for each in (model, again)
+    )
+    assert not same_arrays(again.network, model.network)
+    assert after < 1.5 * before
+
+
+def test_a_stream_answers_and_simulates_as_the_model_does(model, training):
+    series, steps = training[0].rows(slice(10)), np.arange(3) / 4
+    tracker = Replay(model)
+    for row, gap in enumerate(np.diff(series.times, prepend=0)):
+        tracker = tracker.after(series.rows(slice(row, row + 1)), gap)
+    ahead = Series(steps, series.times[-1] + steps, np.full((3, 2), np.nan), series.inputs[:3])
+    expected = ask(model, series, ahead.clock).mean
+    assert_allclose(tracker.now().mean, expected[:1], atol=1e-5)
+    assert_allclose(tracker.predict(ahead, Query(steps, ahead.clock)).mean, expected, atol=1e-5)
+    run = tracker.run(None)
+    assert_allclose([run(ahead.rows(slice(row, row + 2))) for row in (0, 1)], expected[1:], atol=0.01)
+
+    respond, change = tracker.responder(ahead, np.array([0])), np.array([[0.1], [-0.1]])
+    plain, moved = respond(ahead.inputs[:2]), respond(ahead.inputs[:2] + change)
+    assert not plain.slopes[0, :, 1].any()
+    assert_allclose(moved.values - plain.values, np.einsum("tcsi,si->tc", plain.slopes, change), atol=0.01)
 
 
 def test_the_estimator_returns_the_chosen_model_and_the_trials(monkeypatch, model):

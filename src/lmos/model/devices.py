@@ -1,11 +1,18 @@
-"""Shares a batch out over several devices."""
+"""What it takes to get the same answers on any device, and on several."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 Tree = TypeVar("Tree")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def in_full_precision(function: Function) -> Function:
+    """Unless told otherwise, a GPU rounds the factors of a float32 matrix product to ten bits."""
+    return jax.default_matmul_precision("highest")(function)
 
 
 def split_over_devices(batch: Tree) -> Tree:

@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from lmos.model.devices import in_full_precision, split_over_devices
 from lmos.model.paper.network import Network
 from lmos.model.paper.spec import PaperSpec
 from lmos.model.paper.windows import Window, take
@@ -57,6 +58,7 @@ class Recipe:
 
 
 @partial(jax.jit, static_argnames="loss")
+@in_full_precision
 def step(
     network: Network, state: optax.OptState, batch: Example, loss: Loss, rate: float, top_k: int
 ) -> tuple[Network, optax.OptState]:
@@ -95,7 +97,7 @@ def descend(
         done = max(index / recipe.steps, budget.fraction_spent)
         dense = recipe.warming_up(done, epoch=index * recipe.batch_size / len(windows.below))
         top_k = len(spec.experts) if dense else spec.top_k
-        batch = draw_batch(spec, windows, recipe.batch_size, recipe.horizon(done), rng)
+        batch = split_over_devices(draw_batch(spec, windows, recipe.batch_size, recipe.horizon(done), rng))
         network, state = jax.block_until_ready(step(network, state, batch, LOSSES[spec.loss], recipe.rate(done), top_k))
         if (index + 1) % recipe.stretch == 0 or index + 1 == recipe.steps or budget.spent:
             yield network, score(network)

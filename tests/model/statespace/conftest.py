@@ -45,6 +45,12 @@ def linear():
 
 
 @pytest.fixture
+def shocked(linear):
+    shape = replace(LINEAR, shocks=2)
+    return replace(linear, linear=random_system(shape), spec=replace(linear.spec, linear=shape))
+
+
+@pytest.fixture
 def gated(linear):
     spec = replace(linear.spec, gated=GatedSpec(GATED, spacing=0.2, encoder_step=0.1))
     return replace(Block.blank(spec), linear=linear.linear, gated=random_system(GATED))

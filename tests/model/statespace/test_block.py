@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import equinox as eqx
+import jax
 import numpy as np
 import pytest
 from scipy.linalg import expm
@@ -24,6 +25,7 @@ def dense_prior(system, series, times):
     decay, turn = np.diag(-np.exp(flow.log_decay)), np.diag(flow.frequency)
     drift = np.block([[decay, -turn], [turn, decay]])
     noise = np.diag(np.tile(np.exp(flow.log_noise), 2) * (1 + np.r_[np.tanh(flow.skew), -np.tanh(flow.skew)]) / 2)
+    noise = noise + (0 if flow.shocks is None else flow.shocks @ flow.shocks.T)
     grid = np.union1d(series.times, times)
     held = series.inputs[np.searchsorted(series.times, grid, "right") - 1] * [1, 0]
     mean = start.mean + start.by_input @ held[0]
@@ -63,6 +65,36 @@ def test_conditioning_equals_the_dense_formula(rows, linear, record, monkeypatch
     np.testing.assert_allclose(posterior.answer.variance, variance, atol=1e-8)
 
 
+def test_shocks_equal_the_dense_formula(shocked, record):
+    series, asked = record(12), np.array([0.1, 0.77, 2.0, 9.0])
+    [(_, posterior)] = shocked.posteriors([series], [query(asked)])
+    mean, variance = dense_posterior(shocked.linear, series, asked)
+    np.testing.assert_allclose([posterior.answer.mean[..., 0], posterior.answer.variance], [mean, variance], atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["linear", "gated", "templates"])
+def test_the_means_are_the_same_without_the_variances(kind, record, request):
+    block, series, asked = request.getfixturevalue(kind), [record(30), record(5, 1)], query([-0.5, 0.0, 1.3, 15.0])
+    for full, bare in zip(
+        *(block.predict(series, [replace(asked, spread=each)] * 2) for each in (True, False)), strict=True
+    ):
+        np.testing.assert_allclose(bare.mean, full.mean, atol=1e-9)
+
+
+def test_series_of_fifty_lengths_take_a_handful_of_compilations(shocked, record, caplog):
+    with jax.log_compiles():
+        for rows in range(3, 1200, 24):
+            shocked.predict([record(rows)], [query(np.linspace(0, 50, rows))])
+    assert 0 < sum("Finished XLA compilation" in line for line in caplog.messages) <= 8
+
+
+def test_a_crowd_of_short_series_gets_the_answers_of_each_alone(linear, record, monkeypatch):
+    series, asked = [record(2 + seed % 9, seed) for seed in range(70)], [query([0.2, 1.0])] * 70
+    usual = linear.predict(series, asked)
+    monkeypatch.setattr(conditioning, "CROWDED", 1)
+    np.testing.assert_allclose([each.mean for each in linear.predict(series, asked)], [each.mean for each in usual])
+
+
 def test_templates_equal_the_dense_formula():
     rng = np.random.default_rng(0)
     own, templates = rng.normal(size=9), rng.normal(size=(9, 4))
@@ -72,13 +104,17 @@ def test_templates_equal_the_dense_formula():
     np.testing.assert_allclose(blend.factor @ blend.factor.T, blend.scale * covariance)
 
 
-def test_many_queries_under_templates_are_answered_in_slices(linear, record, monkeypatch):
-    templates = Templates(np.random.default_rng(0).normal(size=(9, 2, 3)), np.zeros(2), np.array(1.0), np.array(0.5))
-    block = replace(linear, templates=templates, spec=replace(linear.spec, clock=Clock(start=0.0, span=5.0)))
+@pytest.fixture
+def templates(linear):
+    curves = Templates(np.random.default_rng(0).normal(size=(9, 2, 3)), np.zeros(2), np.array(1.0), np.array(0.5))
+    return replace(linear, templates=curves, spec=replace(linear.spec, clock=Clock(start=0.0, span=5.0)))
+
+
+def test_many_queries_under_templates_are_answered_in_slices(linear, templates, record, monkeypatch):
     series, asked = [record(12)], [query(np.linspace(0, 7, 10))]
-    [whole] = block.predict(series, asked)
+    [whole] = templates.predict(series, asked)
     monkeypatch.setattr("lmos.model.statespace.block.TEMPLATE_QUERIES", 4)
-    [sliced] = block.predict(series, asked)
+    [sliced] = templates.predict(series, asked)
     np.testing.assert_allclose([sliced.mean, sliced.variance], [whole.mean, whole.variance])
     assert np.abs(whole.mean - linear.predict(series, asked)[0].mean).max() > 0.1
 

@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from lmos.model.statespace.steps import GAP_KNOTS, route
+from lmos.model.statespace.steps import GAP_KNOTS, Routes, lay_out, route
 from lmos.series import Series
 
 
@@ -19,3 +20,15 @@ def test_cost_follows_the_rows_and_not_the_span():
     steps = route(series_at([0, 1e-9, 3e6]), [], 0.01)
     assert len(steps.times) < GAP_KNOTS + 10
     assert np.count_nonzero(steps.knotted == 0) == 1
+
+
+@pytest.mark.parametrize("spacing", [None, 0.2])
+def test_series_laid_out_together_get_their_own_routes(spacing, record):
+    series = [record(20), record(1, 1), record(9, 2).keeping(np.array(False)), record(14, 3)]
+    starts, ends = np.array([0, -0.7, 0, -2]), np.array([9, -np.inf, 0.5, 0])
+    together = lay_out(series, [1], spacing, starts, ends)
+    apart = Routes.joining(
+        [route(each, [1], spacing, start=start, end=end) for each, start, end in zip(series, starts, ends, strict=True)]
+    )
+    np.testing.assert_array_equal(together.sizes, apart.sizes)
+    np.testing.assert_equal(vars(together.steps), vars(apart.steps))

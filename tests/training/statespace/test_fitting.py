@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from lmos.control.learned import LearnedPlant
+from lmos.control.observer import Observer
 from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
@@ -32,8 +34,8 @@ def rmse(errors):
     return np.sqrt(np.mean(errors**2))
 
 
-def spirals(count, seed):
-    paths = (np.random.default_rng(seed).normal(size=(count, 2)) @ [1, 1j])[:, None] * np.exp((-0.1 + 1j) * TIMES)
+def spirals(count, seed, rate=-0.1 + 1j):
+    paths = (np.random.default_rng(seed).normal(size=(count, 2)) @ [1, 1j])[:, None] * np.exp(rate * TIMES)
     return np.stack([paths.real, paths.imag], -1)
 
 
@@ -74,9 +76,34 @@ def test_a_seed_gives_one_model(spiral):
     jax.tree.map(np.testing.assert_array_equal, fit_spirals(), spiral)
 
 
-def test_the_experts_learn_that_a_pendulum_slows_with_its_amplitude():
-    model = fit(thinned(pendulums(32, 0), 0.3, 0.02), Layout(2, clock="shared"), Settings(), Budget(), seed=0)
+def test_a_refit_follows_the_new_series_from_the_old_weights(spiral):
+    faster = thinned(spirals(30, 2, rate=-0.1 + 1.05j), 0.15, 0.03)
+    [block] = fitting.refit(spiral, faster, Layout(2, clock="shared"), Budget(), seed=0).blocks
+    assert block.spec == spiral.blocks[0].spec
+    assert abs(block.linear.flow.frequency[0]) == pytest.approx(1.05, rel=0.005)
+
+
+@pytest.fixture(scope="module")
+def pendulum():
+    return fit(thinned(pendulums(32, 0), 0.3, 0.02), Layout(2, clock="shared"), Settings(), Budget(), seed=0)
+
+
+def test_a_stream_locks_on_to_a_pendulum_and_again_after_it_is_knocked(pendulum):
+    start, truth = Observer.of(LearnedPlant(pendulum, Layout(2)), TIMES[1]), pendulums(6, 3)
+    series = thinned(truth, 0.3, 0.02, seed=1)
+    for first, second, own in zip(series, series[1:], truth[1:], strict=False):
+        for tracker in (start, start.after(first, 0.0)):
+            assert rmse(tracker.through(second, 0.25)[1].mean[40:] - own[40:]) < 0.03
+
+
+def test_a_refit_keeps_the_law(pendulum):
+    model = fitting.refit(pendulum, thinned(pendulums(32, 5), 0.3, 0.02), Layout(2, clock="shared"), Budget(), seed=0)
     truth = pendulums(16, 1)
+    assert rmse(answers(model, thinned(truth, 0.3, 0.02, seed=1))[0] - truth) < 0.015
+
+
+def test_the_experts_learn_that_a_pendulum_slows_with_its_amplitude(pendulum):
+    model, truth = pendulum, pendulums(16, 1)
     first_halves = [each.keeping(TIMES[:, None] < 10) for each in thinned(truth, 0.3, 0.02, seed=1)]
     gated, linear = (rmse(answers(each, first_halves)[0] - truth) for each in (model, model.blocks[0].linear_limit()))
     assert gated < 0.03

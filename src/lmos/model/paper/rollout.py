@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lmos.model.devices import in_full_precision, split_over_devices
 from lmos.model.encoders import Posterior, Readings
 from lmos.model.equivariance import mixture_defect
 from lmos.model.levels import Course, Stops
@@ -35,12 +36,13 @@ class Leg:
 
 def in_batches(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lift `function(network, top_k, *one)` to stacked host arrays of any length, with one compilation."""
-    compiled = jax.jit(lambda network, top_k, many: jax.vmap(lambda one: function(network, top_k, *one))(many))
+    exact = in_full_precision(function)
+    compiled = jax.jit(lambda network, top_k, many: jax.vmap(lambda one: exact(network, top_k, *one))(many))
 
     def run(network: Network, top_k: int, *many: Any) -> Any:
         count = len(jax.tree.leaves(many)[0])
         indices = np.minimum(np.arange(count + -count % BATCH), count - 1).reshape(-1, BATCH)
-        parts = [compiled(network, top_k, take(many, own)) for own in indices]
+        parts = [compiled(network, top_k, split_over_devices(take(many, own))) for own in indices]
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
 
     return run
