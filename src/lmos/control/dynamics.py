@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lmos.model.statespace.programs import Array
-from lmos.model.statespace.steps import route
+from lmos.model.statespace.steps import SLACK, route
 from lmos.series import Layout, Series
 
 State = Float[Array, " latent"]
@@ -93,6 +93,11 @@ class AbstractPlant(ABC):
 
     def stretches(self, rows: Series, gap: float, held: Float[np.ndarray, " input"]) -> tuple[Stretch, np.ndarray]:
         """The way over a gap under `held` inputs and then through the rows, and which stretch ends at each row."""
+        if len(rows.times) == 1 and gap <= (self.spacing or gap) * (1 + SLACK):
+            # A live update with no knot on the way, for which laying out a route would take most of the time.
+            kicks = rows.inputs * self.layout.impulse
+            only = Stretch(np.array([gap]), np.ones(1), held[None], rows.inputs - kicks, kicks, self.waves(rows.clock))
+            return only, np.zeros(1, int)
         marked = Series(rows.times, rows.clock, np.zeros((len(rows.times), 1)), rows.inputs)
         way = route(marked, self.layout.impulses, self.spacing, start=-gap)
         elapsed, way = np.diff(way.times)[:-1], way[1:-1]

@@ -55,7 +55,7 @@ class LearnedPlant(AbstractPlant):
     """It leaves out the templates, which say nothing of how a state moves."""
 
     def __init__(self, model: StateSpaceModel, layout: Layout) -> None:
-        self.blocks, self.layout = model.blocks, layout
+        self.blocks, self.layout, self.clocks = model.blocks, layout, [block.clock for block in model.blocks]
         order = np.argsort(np.concatenate([block.spec.channels for block in self.blocks]))
         self.dynamics = Systems(tuple(block.system for block in self.blocks), order)
         self.spacing = min((block.spec.gated.spacing for block in self.blocks if block.spec.gated), default=None)
@@ -65,14 +65,14 @@ class LearnedPlant(AbstractPlant):
         )[:, order]
 
     def begin(self, inputs: Float[np.ndarray, " input"], clock: float) -> Beginning:
-        lead = self.blocks[0].clock.lead(clock)
-        doubt = self.blocks[0].clock.doubt(np.array([clock - lead]))[0]
+        lead = self.clocks[0].lead(clock)
+        doubt = self.clocks[0].doubt(np.array([clock - lead]))[0]
         starts = [block.system.start for block in self.blocks]
         mean = np.concatenate([start.mean + start.by_input @ inputs for start in starts])
         return Beginning(lead, mean, linalg.block_diag(*(start.covariance(doubt, np) for start in starts)))
 
     def waves(self, clock: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time wave"]:
-        return np.hstack([block.clock.waves(clock) for block in self.blocks])
+        return np.hstack([each.waves(clock) for each in self.clocks])
 
 
 def _restarts(block: Block) -> Float[np.ndarray, "start latent"]:

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from lmos.control.dynamics import AbstractDynamics, AbstractPlant, State, Stretch
 from lmos.errors import InputError
 from lmos.model.statespace.programs import Array, program
+from lmos.model.statespace.steps import SLACK
 
 MOST_KNOTS = 2_000
 """In one step."""
@@ -26,7 +27,7 @@ class Course(NamedTuple):
     def over(plant: AbstractPlant, clock: Float[np.ndarray, "*series time"], step: float) -> "Course":
         """From each of these times on the clock to the next."""
         spacing = plant.spacing or step
-        if (knots := max(1, int(np.ceil(step / spacing - 0.05)))) > MOST_KNOTS:
+        if (knots := max(1, int(np.ceil(step / spacing - SLACK)))) > MOST_KNOTS:
             raise InputError(
                 f"`every` spans {knots:,} of the model's knots, and the limit is {MOST_KNOTS:,}. Shorten it."
             )

@@ -14,6 +14,8 @@ from lmos.series import Series
 GAP_KNOTS = 2_000
 """A gap gets this many knots at most, and then one jump, so that cost follows the rows and not the span."""
 TAIL_KNOTS = 200_000
+SLACK = 0.05
+"""Keeps rows that are one spacing apart, give or take rounding or jitter, from gaining a sliver of a step."""
 
 
 class Steps(NamedTuple):
@@ -155,8 +157,7 @@ def _with_knots(routes: Routes, spacing: float) -> Routes:
     stops, heads = routes.steps, routes.heads
     elapsed, most = np.append(0, np.diff(stops.times)), np.full(len(stops.times), GAP_KNOTS)
     elapsed[heads], most[heads - 1] = 0, TAIL_KNOTS
-    # The slack keeps rows that are one spacing apart, give or take rounding or jitter, from gaining a sliver of a step.
-    wanted = np.maximum(np.ceil(elapsed / spacing - 0.05) - 1, 0)
+    wanted = np.maximum(np.ceil(elapsed / spacing - SLACK) - 1, 0)
     knots = np.minimum(wanted, most).astype(int)
     stop = np.repeat(np.arange(len(knots)), knots + 1)
     place = np.arange(len(stop)) - (np.cumsum(knots + 1) - knots - 1)[stop]

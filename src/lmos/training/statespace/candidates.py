@@ -193,11 +193,12 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
 
 
 def gated_candidates(
-    problem: Problem, linear: Candidate, series: Sequence[Series], *, eager: bool
+    problem: Problem, linear: Candidate, series: Sequence[Series], *, eager: bool, to_beat: float
 ) -> Iterator[Candidate]:
     """Untrained: one gated plane and then two, each only if a sketch finds a nonlinear law of that size.
 
-    With `eager` a faint sign of one is enough. Under inputs none is needed, as fast inputs blur the sketch.
+    With `eager` a faint sign of one is enough. Under inputs none is needed, as fast inputs blur the sketch, if only a
+    state of that size reads the channels to within the error `to_beat`.
     """
     layout, seen, rng = problem.layout, linear.seen, problem.rng
     spacing = problem.settings.knot_spacing or _knot_spacing(seen, problem.step)
@@ -217,7 +218,7 @@ def gated_candidates(
         if drawn.ratio < (0.7 if eager and dimensions <= layout.channels else 0.35):
             return drawn
         faint = dimensions == 2 and drawn.ratio < 0.9 and drawn.lack < 0.04
-        return drawn if eager and (faint or layout.inputs) else None
+        return drawn if eager and (faint or (layout.inputs and np.mean(drawn.misread**2) < to_beat)) else None
 
     def candidate(drawn: Sketch) -> Candidate:
         gated = len(drawn.rates)

@@ -104,7 +104,8 @@ def _stages(problem: Problem, series: Sequence[Series], budget: Budget) -> Itera
             linear, best, plain = rival, result, result
         yield best.block
 
-    for gated in gated_candidates(problem, linear, training, eager=not plain.within(3)) if not plain.within(0) else ():
+    nonlinear = gated_candidates(problem, linear, training, eager=not plain.within(3), to_beat=plain.error)
+    for gated in () if plain.within(0) else nonlinear:
         gated.train(budget.share(0.6), "learning the experts")
         if (result := examine(gated, gated.block)).error < MARGIN * best.error:
             best = result
