@@ -4,7 +4,7 @@ Every series goes through the same few compiled programs, and memory does not gr
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.kalman import Anchor, Guide, Trace, run_filter
 from lmos.model.statespace.mixture import ROOM
 from lmos.model.statespace.planes import Matrix
-from lmos.model.statespace.programs import Array, in_parallel, on_device, program, sharded
+from lmos.model.statespace.programs import Array, in_parallel, program, sharded
 from lmos.model.statespace.smoother import Answer, Evidence, Interval, answer_before, answer_within, run_smoother
 from lmos.model.statespace.steps import Routes, Steps, to_steps
 from lmos.model.statespace.system import Belief, Guess, System
@@ -106,11 +106,10 @@ class Conditioner:
         A gated system needs `guesses` of where its gated planes start.
         """
         guesses = Guess(np.zeros((len(queries), 0), complex), np.zeros(len(queries))) if guesses is None else guesses
-        resident, censored = replace(self, system=on_device(self.system)), bool(routes.steps.below.any())
-        spread = any(query.spread for query in queries)
+        censored, spread = bool(routes.steps.below.any()), any(query.spread for query in queries)
 
         def run(batch: _Batch) -> list[tuple[int, Posterior]]:
-            sweep = _Sweep(resident, routes, batch, Guess(*(part[batch.lanes] for part in guesses)), censored, spread)
+            sweep = _Sweep(self, routes, batch, Guess(*(part[batch.lanes] for part in guesses)), censored, spread)
             return list(zip(batch.own, sweep.posteriors([queries[index] for index in batch.own]), strict=True))
 
         return chain.from_iterable(in_parallel(run, list(_batches(routes.sizes))))

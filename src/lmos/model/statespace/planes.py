@@ -14,9 +14,6 @@ from lmos.model.statespace.programs import Array
 
 Planes = Complex[Array, "*column plane"]
 
-FEW = 3
-"""On more vectors than this, a library's matrix product beats a fused loop."""
-
 
 def dot(left: Planes, right: Planes) -> Float[Array, "*column"]:
     """The real inner product."""
@@ -58,7 +55,7 @@ class Matrix(eqx.Module):
         return to_real(self(to_planes(jnp.eye(2 * len(self.direct))))).T
 
     def __call__(self, planes: Planes) -> Planes:
-        if planes.ndim == 2 and len(planes) > FEW:
+        if planes.ndim == 2 and len(planes) > 1:  # A fused loop would work the matrix out again for each vector.
             return planes @ self.direct.T + planes.conj() @ self.mirrored.T
         row = planes[..., None, :]
         return (self.direct * row + self.mirrored * row.conj()).sum(-1)

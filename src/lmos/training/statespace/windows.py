@@ -14,6 +14,8 @@ from lmos.training.statespace.sampling import count_readings
 
 LANES = 16
 MOST_SERIES = 512
+SAMPLED_ROWS = 100_000
+"""A longer series' steps are not laid out to be counted, but estimated from this many rows."""
 OVERLAP = 2.5
 """How many times the windows may cover a long series, each time with other masks."""
 DENSE = 40
@@ -45,9 +47,9 @@ class Place(NamedTuple):
 
 class _Source(NamedTuple):
     series: Series
-    whole: Route
+    steps: float
     readings: int
-    bare_steps: int
+    bare_steps: float
     """Those for knots and inputs, which remain however many readings are dropped."""
 
 
@@ -65,7 +67,7 @@ class Cutter:
     ) -> tuple[Windows, list[Place]]:
         """About `work` steps at most, in windows of `length` steps or, with `shrink`, as few as most series need."""
         sources = [self._source(series[index]) for index in self.rng.permutation(len(series))[:MOST_SERIES]]
-        sizes = np.array([len(source.whole.times) for source in sources])
+        sizes = np.array([source.steps for source in sources])
         if shrink:
             # Few lengths, so that like data share their compiled programs.
             needed = np.quantile(sizes, 0.9, method="higher")
@@ -98,14 +100,16 @@ class Cutter:
         return route(series, self.impulses, self.spacing, start=start)[:-1]
 
     def _source(self, series: Series) -> _Source:
-        bare = route(series.channels([0]).keeping(np.array(False)), self.impulses, self.spacing, end=series.times[-1])
-        return _Source(series, self._route(series), count_readings([series]), len(bare.times))
+        part = series.rows(slice(SAMPLED_ROWS))
+        bare = route(part.channels([0]).keeping(np.array(False)), self.impulses, self.spacing, end=part.times[-1])
+        scale = len(series.times) / len(part.times)
+        return _Source(series, scale * len(self._route(part).times), count_readings([series]), scale * len(bare.times))
 
     def _piece(self, source: _Source, length: int) -> Route:
         """At most `length` steps: anything from a dense stretch to a thin sample of a long one."""
-        series, whole, readings, bare = source
-        if len(whole.times) <= length:
-            return whole
+        series, size, readings, bare = source
+        if size <= length:
+            return self._route(series)
         thinnest = np.clip(max(length - bare, bare / 3) / max(readings, 1), 1 / 200, 1)
         # Where a thin sample spans the whole series, that is the most useful window, and a third of them are so.
         rate = thinnest ** np.clip(self.rng.uniform(-0.15, 1.5 if readings < 20 * length else 1), 0, 1)
