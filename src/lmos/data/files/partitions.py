@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -39,14 +39,13 @@ class Part:
         with _reading(self.root):
             # A dataset would take its first file's columns for all.
             schemas = [each.physical_schema for each in ds.dataset(self.files).get_fragments()]
-            known = {name for each in schemas for name in each.names}
-            schema = pa.unify_schemas(
-                [*schemas, pa.schema(each for each in self.folders if each.name not in known)],
-                promote_options="permissive",
-            )
-            hive = ds.partitioning(self.folders, flavor="hive")
+            stored = pa.unify_schemas(schemas, promote_options="permissive")
+            # Some writers keep a folder's column in the files too, and with a type of its own.
+            folders = pa.schema(each for each in self.folders if each.name not in stored.names)
+            schema, hive = pa.unify_schemas([stored, folders]), ds.partitioning(folders, flavor="hive")
             rows = ds.dataset(self.files, schema, partitioning=hive, partition_base_dir=str(self.root))
-            table = rows.to_table(filter=ds.field(self.by) == self.key).drop_columns(self.by)
+            own = None if self.by in self.folders.names else ds.field(self.by) == self.key
+            table = rows.to_table(filter=own).drop_columns(self.by)
         return typed(from_arrow(table))
 
 
@@ -54,18 +53,19 @@ def parts(source: str | os.PathLike[str], by: str) -> list[Part]:
     """Of a Parquet file, or of a folder of them. `by` is a column in the files, or names folders such as site=12."""
     root = Path(source).expanduser().resolve()
     with _reading(root):
-        found = ds.dataset(root, partitioning="hive")
-        # As text, so that 007 and 7 stay two meters.
-        names = {part.partition("=")[0] for file in found.files for part in Path(file).relative_to(root).parts[:-1]}
-        folders = pa.schema(
-            (name, pa.string()) for name in found.schema.names if quote(name, safe="") in names or name in names
+        found = ds.dataset(root)
+        places = {file: Path(file).relative_to(root) for file in found.files}
+        names = (
+            unquote(each.partition("=")[0]) for place in places.values() for each in place.parts[:-1] if "=" in each
         )
-        if by not in found.schema.names:
-            raise InputError(f"{source} has no column {by!r} to split by. Its columns are {found.schema.names}.")
-        files = defaultdict(list)
-        for fragment in ds.dataset(root, partitioning=ds.partitioning(folders, flavor="hive")).get_fragments():
+        # As text, so that 007 and 7 stay two meters.
+        folders = pa.schema(dict.fromkeys(names, pa.string()))
+        if by not in (columns := list(dict.fromkeys(found.schema.names + folders.names))):
+            raise InputError(f"{source} has no column {by!r} to split by. Its columns are {columns}.")
+        files, hive = defaultdict(list), ds.partitioning(folders, flavor="hive")
+        for fragment in found.get_fragments():
             if by in folders.names:
-                keys = [ds.get_partition_keys(fragment.partition_expression).get(by)]
+                keys = [ds.get_partition_keys(hive.parse(places[fragment.path].as_posix())).get(by)]
             else:
                 keys = fragment.to_table(columns=[by])[by].unique().to_pylist()
             for key in keys:
