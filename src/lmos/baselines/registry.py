@@ -24,7 +24,7 @@ METHODS = RIVALS | {
     "lmos-unconditioned": "lmos.baselines.unconditioned:Unconditioned",
     "lmos": "lmos.baselines.latent_mos:Default",
 }
-EXTRA = {"deap", "diffrax", "pysindy"}
+EXTRA = {"deap", "pysindy"}
 
 
 def method(name: str) -> AbstractMethod:

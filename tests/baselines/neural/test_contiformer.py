@@ -2,19 +2,9 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.integrate import fixed_quad
 from scipy.linalg import expm
 
-from lmos.baselines.neural.contiformer import (
-    MOST_KEYS,
-    STEPS,
-    ContiFormer,
-    blend,
-    by_endpoints,
-    by_trapezoids,
-    follow,
-    scores,
-)
+from lmos.baselines.neural.contiformer import MOST_KEYS, STEPS, ContiFormer, blend, follow, scores
 
 TIMES, ROWS = 61, np.array([0, 23, 60])
 LAGS = np.arange(TIMES)[:, None] - ROWS
@@ -34,31 +24,22 @@ def ends(function, start, end):
     return function(np.array([start, end])).mean(axis=0)
 
 
-def integral(function, start, end):
-    return fixed_quad(lambda s: function(start + s * (end - start)).T, 0, 1, n=20)[0]
-
-
 @pytest.fixture(scope="module")
 def paths():
     return jax.jit(lambda starts: follow(lambda k: k @ MATRIX.T, starts))(STARTS)
 
 
-@pytest.fixture(scope="module", params=[(by_trapezoids, integral), (by_endpoints, ends)], ids=["trapezoids", "ends"])
-def rules(request):
-    return request.param
-
-
 @pytest.fixture(scope="module")
-def scored(paths, rules):
-    return np.asarray(jax.jit(scores, static_argnums=3)(query(np.arange(TIMES)), paths, LAGS, rules[0]))
+def scored(paths):
+    return np.asarray(jax.jit(scores)(query(np.arange(TIMES)), paths, LAGS))
 
 
 @pytest.mark.parametrize("key", range(3))
-def test_a_score_averages_the_query_against_the_keys_own_path(scored, rules, key):
+def test_a_score_averages_the_query_against_the_keys_own_path(scored, key):
     def product(times):
         return np.sum(query(times) * exact_path(key, times), axis=1) / np.sqrt(2)
 
-    expected = [rules[1](product, ROWS[key], time) for time in range(0, TIMES, 5)]
+    expected = [ends(product, ROWS[key], time) for time in range(0, TIMES, 5)]
     assert_allclose(scored[::5, key], expected, atol=3e-3)
 
 
@@ -66,11 +47,11 @@ def test_at_the_keys_own_time_a_score_is_the_usual_one(scored):
     assert_allclose(scored[ROWS, range(3)], np.sum(query(ROWS) * STARTS, axis=1) / np.sqrt(2), atol=1e-6)
 
 
-def test_each_value_is_averaged_along_its_own_path(paths, rules):
+def test_each_value_is_averaged_along_its_own_path(paths):
     weights = np.random.default_rng(0).dirichlet(np.ones(3), TIMES)
-    blended = np.asarray(jax.jit(blend, static_argnums=3)(weights, paths, LAGS, rules[0]))
+    blended = np.asarray(jax.jit(blend)(weights, paths, LAGS))
     for time in range(0, TIMES, 10):
-        means = [rules[1](lambda times, key=key: exact_path(key, times), ROWS[key], time) for key in range(3)]
+        means = [ends(lambda times, key=key: exact_path(key, times), ROWS[key], time) for key in range(3)]
         assert_allclose(blended[time], weights[time] @ means, atol=2e-3)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -40,7 +39,6 @@ Paths = Float[Array, "key node part"]
 Lags = Int[Array, "time key"]
 """Each time less each key's row."""
 Pairs = Float[Array, "time key"]
-Quadrature = Callable[[Pairs, Lags], Pairs]
 
 
 class Shown(NamedTuple):
@@ -63,25 +61,18 @@ def node_weights(lags: Lags) -> Float[Array, "time key node"]:
     return jnp.asarray(spline(np.arange(-reach, reach + 1)))[lags + reach]
 
 
-def by_endpoints(integrand: Pairs, lags: Lags) -> Pairs:
-    """The average from each key's row to each time, as the mean of the two ends."""
+def average(integrand: Pairs, lags: Lags) -> Pairs:
+    """The average from each key's row to each time, as the mean of the two ends, like the authors' example."""
     return (integrand + jnp.sum(integrand, axis=0, where=lags == 0)) / 2
 
 
-def by_trapezoids(integrand: Pairs, lags: Lags) -> Pairs:
-    """The average from each key's row to each time, over every row between."""
-    area = jnp.cumsum(integrand, axis=0) - integrand / 2
-    area -= jnp.sum(area, axis=0, where=lags == 0)
-    return jnp.where(lags == 0, integrand, area / jnp.where(lags == 0, 1, lags))
-
-
-def scores(query: Float[Array, "time part"], keys: Paths, lags: Lags, average: Quadrature) -> Pairs:
+def scores(query: Float[Array, "time part"], keys: Paths, lags: Lags) -> Pairs:
     """The average of q(s)·k(s) / √d."""
     products = jnp.sum(jnp.einsum("tp,knp->tkn", query, keys) * node_weights(lags), axis=2)
     return average(products, lags) / query.shape[1] ** 0.5
 
 
-def blend(weights: Pairs, values: Paths, lags: Lags, average: Quadrature) -> Float[Array, "time part"]:
+def blend(weights: Pairs, values: Paths, lags: Lags) -> Float[Array, "time part"]:
     """The weighted sum of the values' averages."""
     averaged = jax.vmap(average, (2, None), 2)(node_weights(lags), lags)
     return jnp.einsum("tkn,knp->tp", weights[..., None] * averaged, values)
@@ -97,9 +88,8 @@ class ContiFormerNetwork(AbstractNetwork):
     feed_forward: FeedForward
     norms: tuple[LayerNorm, LayerNorm]
     readout: Dense
-    average: Quadrature = eqx.field(static=True)
 
-    def __init__(self, channels: int, width: int, average: Quadrature, *, key: PRNGKeyArray) -> None:
+    def __init__(self, channels: int, width: int, *, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 6)
         self.embed = Dense(2 * channels, width, key=keys[0])
         self.projections = Projections(width, key=keys[1])
@@ -107,7 +97,6 @@ class ContiFormerNetwork(AbstractNetwork):
         self.feed_forward = FeedForward(width, 4 * width, width, key=keys[4])
         self.norms = LayerNorm(width), LayerNorm(width)
         self.readout = Dense(width, channels, key=keys[5])
-        self.average = average
 
     def prepare(self, question: Question) -> Shown:
         measured = question.mask.any(axis=2)
@@ -126,8 +115,8 @@ class ContiFormerNetwork(AbstractNetwork):
         lags = jnp.arange(len(tokens))[:, None] - rows
 
         def head(query: Array, keys: Paths, values: Paths) -> Array:
-            weights = jax.nn.softmax(scores(query, keys, lags, self.average), where=real)
-            return blend(weights, values, lags, self.average)
+            weights = jax.nn.softmax(scores(query, keys, lags), where=real)
+            return blend(weights, values, lags)
 
         query, keys, values = self.projections(tokens, tokens[rows])
         parts = query, follow(self.key_field, keys), follow(self.value_field, values)
@@ -138,8 +127,6 @@ class ContiFormerNetwork(AbstractNetwork):
 class ContiFormer(AbstractNeuralMethod):
     recipe: Recipe = RECIPE
     width: int = 32
-    average: Quadrature = by_endpoints
-    """The rule of the authors' example. `by_trapezoids` is closer to the integral, and learns more slowly."""
 
     def build(self, channels: int, *, key: PRNGKeyArray) -> ContiFormerNetwork:
-        return ContiFormerNetwork(channels, self.width, self.average, key=key)
+        return ContiFormerNetwork(channels, self.width, key=key)
