@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from lmos.baselines.base import TASKS, AbstractMethod, Predictor, Readings, Task, Values
+from lmos.baselines.hiding import cut_off_for, places_in_line
 from lmos.training.loop import Budget
 
 DENSITIES = (0.1, 0.4, 0.7)
@@ -98,7 +99,7 @@ class Kriging(AbstractMethod):
         fitted = {setting: Gaussian.estimate(train.values, setting, budget) for setting in dict.fromkeys(best.values())}
 
         def predict(values: Values, task: Task) -> Values:
-            density = np.mean(~np.isnan(values[:, _readable(values.shape[1], task)]))
+            density = np.mean(~np.isnan(values[:, : cut_off_for(task, values.shape[1])]))
             return fitted[best[task, min(DENSITIES, key=lambda tuned: abs(tuned - density))]].given(values)
 
         return predict
@@ -133,11 +134,7 @@ def _questions(
     count, steps, _ = series.shape
     luck = rng.random((count, steps))
     for task, density in product(TASKS, DENSITIES):
-        readable = _readable(steps, task)
+        readable = np.arange(steps) < cut_off_for(task, steps)
         share = min(MOST_SHOWN, density / np.mean(~np.isnan(series)))
-        shown = np.where(readable, luck, np.inf).argsort(axis=1).argsort(axis=1) < max(2, round(share * readable.sum()))
+        shown = places_in_line(readable, luck) < max(2, round(share * readable.sum()))
         yield (task, density), (shown[..., None], ~shown & (~readable if task == "forecast" else True))
-
-
-def _readable(steps: int, task: Task) -> Bool[np.ndarray, " time"]:
-    return np.arange(steps) < (steps // 2 if task == "forecast" else steps)

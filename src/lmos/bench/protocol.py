@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from lmos.baselines.base import TASKS, Readings, Task, Values
+from lmos.baselines.hiding import cut_off_for, places_in_line
 
 if TYPE_CHECKING:
     from lmos.datasets import Dataset
@@ -63,7 +64,7 @@ class Problem:
         truth = self.test[np.arange(max(TEST_SERIES, len(self.test))) % len(self.test)]
         readings, scored = truth + self.noise * rng.normal(size=truth.shape), ~np.isnan(truth)
         if cell.task == "forecast":
-            half = truth.shape[1] // 2
+            half = cut_off_for(cell.task, truth.shape[1])
             readings[:, half:], scored[:, :half] = np.nan, False
         given = thin(readings, cell.drop, rng, per_channel=self.per_channel)
         scored &= np.isnan(given)
@@ -78,7 +79,7 @@ class Problem:
 def thin(values: Values, drop: float, rng: np.random.Generator, *, per_channel: bool) -> Values:
     """Each series with a share of its measured rows emptied, or of each channel's readings. At least two stay."""
     measured = ~np.isnan(values) if per_channel else ~np.isnan(values).all(axis=2, keepdims=True)
-    rank = np.where(measured, rng.random(measured.shape), np.inf).argsort(axis=1).argsort(axis=1)
+    rank = places_in_line(measured, rng.random(measured.shape))
     kept = np.maximum(FEWEST_KEPT, np.round((1 - drop) * measured.sum(axis=1, keepdims=True)))
     return np.where(rank < kept, values, np.nan)
 

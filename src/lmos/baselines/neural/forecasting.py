@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lmos.baselines.hiding import cut_off_for
 from lmos.baselines.neural.network import Question
 from lmos.baselines.neural.splines import fill_by_spline
 
@@ -28,5 +29,6 @@ class Halves(NamedTuple):
 
 def halve(question: Question) -> Halves:
     times = question.observed.shape[1]
-    past = np.dstack([fill_by_spline(question.observed[:, : times // 2]), question.mask[:, : times // 2]])
-    return Halves(jnp.asarray(past), jnp.zeros((len(past), times - times // 2, past.shape[2])))
+    half = cut_off_for("forecast", times)
+    past = np.dstack([fill_by_spline(question.observed[:, :half]), question.mask[:, :half]])
+    return Halves(jnp.asarray(past), jnp.zeros((len(past), times - half, past.shape[2])))

@@ -121,8 +121,8 @@ class InformerNetwork(AbstractNetwork):
 
     def prepare(self, question: Question) -> Shown:
         """All the series get the same samples, so an answer does not depend on the series' place among them."""
-        halves, (series, times, _) = halve(question), question.observed.shape
-        past = times // 2
+        halves, times = halve(question), question.observed.shape[1]
+        series, past, _ = halves.past.shape
         samples = (draw_sample(length, question.rng) for length in (past, (past + 1) // 2, times - past // 2))
         return Shown(halves, [np.tile(sample, (series, 1, 1)) for sample in samples])
 

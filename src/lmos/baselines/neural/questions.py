@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 from lmos.baselines.base import Task, Values
+from lmos.baselines.hiding import cut_off_for, places_in_line
 from lmos.baselines.neural.network import Question
 
 SPARSEST = 0.07
@@ -16,7 +17,7 @@ THINNEST = 0.6
 
 def cut_offs(tasks: Sequence[Task], times: int, series: int) -> Int[np.ndarray, " series"]:
     """The series take the tasks in turn."""
-    return np.resize([times // 2 if task == "forecast" else times for task in tasks], series)
+    return np.resize([cut_off_for(task, times) for task in tasks], series)
 
 
 def pose(
@@ -29,6 +30,5 @@ def pose(
     share = (SPARSEST / max(measured.mean(), SPARSEST / THINNEST)) ** (1 - density)
     # Rounding at random lets a channel with one or two readings have them hidden some of the time.
     count = np.floor(share * eligible.sum(axis=1, keepdims=True) + rng.random((series, 1, 1)))
-    luck = np.where(eligible, rng.random((series, times, 1 if whole_rows else channels)), np.inf)
-    rank = luck.argsort(axis=1).argsort(axis=1)
+    rank = places_in_line(eligible, rng.random((series, times, 1 if whole_rows else channels)))
     return Question(np.where(eligible & (rank < count), values, np.nan), cut_off, rng)

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from lmos.baselines.base import TASKS, Predictor, Task, Values
+from lmos.baselines.hiding import cut_off_for, places_in_line
 
 HELD_OUT, SERIES = 0.2, 16
 DENSITIES = (0.1, 0.5)
@@ -38,9 +39,10 @@ class Validation:
         measured, steps = ~np.isnan(self.truth), self.truth.shape[1]
         share, rows = density / max(measured.mean(), 1e-9), np.asarray(measured.any(2))
         if task == "forecast":
-            rows[:, steps // 2 :], measured[:, : steps // 2] = False, False
+            cut_off = cut_off_for(task, steps)
+            rows[:, cut_off:], measured[:, :cut_off] = False, False
         else:
             share = min(share, 0.75)  # Some readings must be left to score.
-        rank = (rng.random(rows.shape) - rows).argsort(1).argsort(1)
+        rank = places_in_line(rows, rng.random(rows.shape))
         shown = (rows & (rank < np.maximum(share * rows.sum(1, keepdims=True), 2)))[..., None]
         return np.where(shown, self.truth, np.nan), measured & ~shown
