@@ -38,8 +38,8 @@ def split(series: Sequence[Series], rng: np.random.Generator) -> tuple[list[Seri
             training.append(each)
         else:
             cut = rows[round((1 - HELD_OUT) * len(rows))]
-            training.append(_part(each, slice(cut)))
-            validation.append(_part(each, slice(cut, None)))
+            training.append(each.rows(slice(cut)))
+            validation.append(each.rows(slice(cut, None)))
     return training, validation or training
 
 
@@ -94,8 +94,3 @@ def _starts(track: Track, rng: np.random.Generator) -> np.ndarray:
     count = CROPS * len(starts) // 2
     crops = np.ceil(rng.choice(readings, count)) - rng.integers(1, grid.steps - grid.lead, count)
     return np.maximum(crops, starts[0])
-
-
-def _part(series: Series, rows: slice) -> Series:
-    times, below = series.times[rows], None if series.below is None else series.below[rows]
-    return Series(times - times[0], series.clock[rows], series.values[rows], series.inputs[rows], below)

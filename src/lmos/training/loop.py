@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from lmos.errors import FitError
 
 Candidate = TypeVar("Candidate")
-Reason = Literal["exhausted", "patience", "deadline", "interrupt"]
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,10 @@ class Budget:
 
 @dataclass(frozen=True)
 class Outcome(Generic[Candidate]):
-    """The best candidate of a run, and how the run went."""
+    """The best candidate of a run."""
 
     best: Candidate
     score: float
-    stretches: int
-    reason: Reason
 
 
 def keep_best(
@@ -93,7 +90,6 @@ def keep_best(
     """
     best: tuple[Candidate, float] | None = None
     to_beat, stale, stretches = math.inf, 0, 0
-    reason: Reason = "exhausted"
     try:
         budget.report(label, 0.0)
         for candidate, raw_score in candidates:
@@ -106,17 +102,15 @@ def keep_best(
                     to_beat, stale = score - tolerance, 0
             budget.report(label, max(stretches / expected if expected else 0.0, budget.fraction_spent))
             if budget.spent or stale == patience:
-                reason = "deadline" if budget.spent else "patience"
                 break
     except KeyboardInterrupt:
         if best is None:
             raise
         budget.interrupt()
-        reason = "interrupt"
     if best is None:
         raise FitError(
             f"No finite validation score in {stretches} stretches of {label}. "
             "Check the data for extreme values, or try another seed."
         )
     budget.report(label, 1.0)
-    return Outcome(*best, stretches, reason)
+    return Outcome(*best)

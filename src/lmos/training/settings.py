@@ -7,9 +7,8 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 
 from lmos.errors import InputError
-
-ENCODERS = ("ode-rnn", "parallel")
-LOSSES = ("mse", "elbo")
+from lmos.model.encoders import ENCODERS
+from lmos.training.losses import LOSSES
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Settings:
             "top_k": _count,
             "levels": _levels,
             "experts": _experts,
-            "encoder": lambda name, value: _choice(name, value, ENCODERS),
-            "loss": lambda name, value: _choice(name, value, LOSSES),
+            "encoder": lambda name, value: _choice(name, value, tuple(ENCODERS)),
+            "loss": lambda name, value: _choice(name, value, tuple(LOSSES)),
             "knot_spacing": _positive,
             "use_clock": lambda name, value: _choice(name, value, (True, False)),
         }
