@@ -48,7 +48,7 @@ class Panel:
         starts = self.rows.starts
         keys = np.add.reduceat(np.nansum(np.sin(100 * self.values), axis=1), starts)
         measured = np.logical_or.reduceat(self.rows.measured, starts)
-        return [self.series[position] for position in np.lexsort((self._zeros, keys)) if measured[position]]
+        return [self.series[position] for position in np.lexsort((self.zeros, keys)) if measured[position]]
 
     def ask(
         self, predict: Predict, series: Int[np.ndarray, " query"], instants: np.ndarray, *, spread: bool
@@ -88,14 +88,14 @@ class Panel:
         return kept
 
     @cached_property
-    def _zeros(self) -> np.ndarray:
-        """The instant of each series' first kept row."""
+    def zeros(self) -> np.ndarray:
+        """The instant of each series' first kept row, from which its times count."""
         kept = np.flatnonzero(self.kept)
         return self.rows.instants[kept[np.searchsorted(kept, self.rows.starts)]]
 
     def _locate(self, series: np.ndarray, instants: np.ndarray) -> Query:
         origins = None if self.rows.origins is None else self.rows.origins[series]
-        return Query(self.clock.elapsed(instants, self._zeros[series]), self.clock.face(instants, origins))
+        return Query(self.clock.elapsed(instants, self.zeros[series]), self.clock.face(instants, origins))
 
 
 @dataclass(frozen=True)

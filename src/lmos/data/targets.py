@@ -45,14 +45,14 @@ def at_times(panel: Panel, at: Any) -> Targets:
 
     if labels is None:
         series, which = np.divmod(np.arange(len(rows.ids) * len(times)), max(len(times), 1))
-        return Targets(series, instants[which], _keys(panel, rows.ids[series], shown[which]))
+        return Targets(series, instants[which], keys_of(panel, rows.ids[series], shown[which]))
     series = match_ids(labels, rows.ids)
     if (series < 0).any():
         raise InputError(
             f"`at` asks about the series {listed(labels[series < 0].unique())}, but the data holds only "
             f"{listed(rows.ids)}. Give every series at least one row in the data."
         )
-    return Targets(series, instants, _keys(panel, pd.Index(labels), shown))
+    return Targets(series, instants, keys_of(panel, pd.Index(labels), shown))
 
 
 def _columns_of(at: Any, panel: Panel) -> tuple[pd.Series, pd.Series | None]:
@@ -141,9 +141,10 @@ def _snap(panel: Panel, series: np.ndarray, instants: np.ndarray, step: float) -
 
 def _targets(panel: Panel, series: np.ndarray, instants: np.ndarray) -> Targets:
     times = panel.clock.write(instants, panel.rows.time_dtype)
-    return Targets(series, instants, _keys(panel, panel.rows.ids[series], times))
+    return Targets(series, instants, keys_of(panel, panel.rows.ids[series], times))
 
 
-def _keys(panel: Panel, ids: pd.Index, times: pd.Index) -> pd.DataFrame:
+def keys_of(panel: Panel, ids: pd.Index, times: pd.Index) -> pd.DataFrame:
+    """A result's series and time columns."""
     roles = panel.roles
     return pd.DataFrame({roles.time: times} if roles.series is None else {roles.series: ids, roles.time: times})

@@ -10,7 +10,7 @@ import pandas as pd
 from lmos.data.frames import Label
 from lmos.data.panel import Answer, Panel, Predict
 from lmos.data.results import Bands, decode
-from lmos.data.scaling import Angle
+from lmos.data.scaling import Angle, in_own_units
 from lmos.errors import InputError
 from lmos.evaluation import methods
 from lmos.evaluation.gaussian_process import gaussian_process
@@ -56,9 +56,8 @@ def misses(panel: Panel, predict: Predict, level: float) -> pd.DataFrame:
 
 def in_units(panel: Panel, values: np.ndarray) -> dict[Label, np.ndarray]:
     """Readings in standard units, back in their channels' own."""
-    exact = Answer(values, 0 * values, 0 * values, np.full(len(values), np.inf))
     with np.errstate(invalid="ignore"):
-        return decode(panel, exact, Bands((), noise=False))[0]
+        return dict(zip(panel.roles.channels, in_own_units(panel.scalings, values).T, strict=True))
 
 
 def joined(predictions: Sequence[Prediction]) -> Answer:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lmos.data.panel import Panel
+from lmos.data.targets import keys_of
 from lmos.series import Series
 
 
@@ -26,7 +27,13 @@ class Stretch(NamedTuple):
 
     def keys(self, panel: Panel, times: np.ndarray) -> pd.DataFrame:
         """The series and the times, as the user would write them."""
-        return keys_at(panel, self.source, self.offset + times)
+        rows, clock = panel.rows, panel.clock
+        zero, since = panel.zeros[self.source], self.offset + times
+        if clock.dated:
+            instants = zero + pd.to_timedelta(np.round(since, 6), unit="s").as_unit("us").to_numpy()
+        else:
+            instants = zero + since / clock.elapsed(1, 0)
+        return keys_of(panel, rows.ids[[self.source] * len(times)], clock.write(instants, rows.time_dtype))
 
 
 def stretches(series: Sequence[Series], *, rows: int, most: int) -> list[Stretch]:
@@ -41,16 +48,3 @@ def stretches(series: Sequence[Series], *, rows: int, most: int) -> list[Stretch
             places += [(source, slice(*pair)) for pair in pairwise(edges)]
     chosen = np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)
     return [Stretch.of(series, *places[index]) for index in chosen]
-
-
-def keys_at(panel: Panel, source: int, times: np.ndarray) -> pd.DataFrame:
-    """The series and time columns for times on one series' own axis."""
-    rows, clock, roles = panel.rows, panel.clock, panel.roles
-    own = slice(rows.starts[source], rows.ends[source])
-    zero = rows.instants[own][rows.informative[own].argmax()]
-    if clock.dated:
-        instants = zero + pd.to_timedelta(np.round(times, 6), unit="s").as_unit("us").to_numpy()
-    else:
-        instants = zero + times / clock.elapsed(1, 0)
-    column = {roles.time: clock.write(instants, rows.time_dtype)}
-    return pd.DataFrame(column if roles.series is None else {roles.series: rows.ids[[source] * len(times)]} | column)

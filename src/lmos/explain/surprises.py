@@ -7,7 +7,6 @@ import pandas as pd
 import scipy
 
 from lmos.data.panel import Panel, Predict
-from lmos.data.results import Bands, decode
 from lmos.evaluation.scores import in_units, joined
 from lmos.evaluation.stretches import Stretch
 from lmos.evaluation.trials import Trial
@@ -36,7 +35,7 @@ def surprises(panel: Panel, predict: Predict) -> pd.DataFrame:
     scores = (truth - answer.mean) / np.sqrt(answer.variance + answer.noise)
     owner = np.repeat(np.arange(len(trials)), [len(trial.truth) for _, trial in trials])
     times = np.concatenate([trial.query.times for _, trial in trials])
-    values, expected = in_units(panel, truth), decode(panel, answer, Bands((), noise=True))[0]
+    values, expected = in_units(panel, truth), in_units(panel, answer.mean)
     labels = [label for label, scaling in zip(values, panel.scalings, strict=True) for _ in range(scaling.width)]
 
     worst = np.argsort(-np.nan_to_num(np.abs(scores), nan=-1), axis=None)[: min(4 * COUNT, np.isfinite(scores).sum())]
