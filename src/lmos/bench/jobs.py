@@ -11,7 +11,7 @@ import joblib
 import pandas as pd
 
 from lmos.bench import process
-from lmos.data.files import replacing
+from lmos.data.files import make_folder, replacing
 from lmos.errors import InputError
 
 logger = logging.getLogger("lmos")
@@ -126,9 +126,6 @@ def _table(rows: Sequence[Row], first: Sequence[str]) -> pd.DataFrame:
 def _write(table: pd.DataFrame, path: Path | None) -> None:
     if path is None:
         return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {path.parent}: {error.strerror}. Choose another.") from error
+    make_folder(path.parent)
     with replacing(path) as file:
         table.to_csv(file, index=False, lineterminator="\n")

@@ -143,7 +143,7 @@ class Clock:
         return np.round(instants + counts * step, 10 - math.floor(math.log10(step)))
 
     def spell(self, length: float) -> str:
-        return spell(length) if self.dated or self.unit else f"{length:.4g}"
+        return spell(length) if self.in_seconds else f"{length:.4g}"
 
     def describe(self) -> str:
         axis = f"dates in {self.zone}" if self.zone else "dates" if self.dated else "numbers"
@@ -154,6 +154,10 @@ class Clock:
             "calendar": "the time of day and week may matter",
         }
         return f"{axis}; usual step {self.spell(self.step)}; {meaning[self.kind]}"
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.dated or self.unit is not None
 
     @property
     def _tick(self) -> float:

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from datetime import datetime
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +34,7 @@ class Feed:
         if not clock.dated and _is_number(time) and abs(time) < 2**62:
             instants = np.array([time], np.int64 if isinstance(time, int | np.integer) else np.float64)
             return instants, instants.dtype
-        if not isinstance(time, Real | str | datetime | np.datetime64) and not pd.api.types.is_scalar(time):
+        if not pd.api.types.is_scalar(time):
             raise InputError(f"The time must be one number or date, but got {time!r}.")
         if pd.isna(time) or (isinstance(time, str) and not time.strip()):
             raise InputError(f"Every row needs its time, but got {time!r}.")

@@ -58,7 +58,7 @@ def survey(data: Any, options: TableOptions) -> Survey:
         }
     )
     remarks = []
-    if not clock.dated and not clock.unit and (unit := _epoch_unit(rows.instants.min())):
+    if not clock.in_seconds and (unit := _epoch_unit(rows.instants.min())):
         remarks.append(f"{roles.time!r}: if these are epoch times, `time_unit` {unit!r} makes them dates.")
     for position, (label, given) in enumerate(zip(labels, np.hstack([raw.values, raw.inputs]).T, strict=True)):
         codes = pd.Series(given).value_counts().drop(values[label].dropna().unique()).items()

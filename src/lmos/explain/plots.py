@@ -180,7 +180,7 @@ def _time_axis(axes: Axes, report: "Report", keys: pd.DataFrame) -> None:
 
 
 def _in_unit(report: "Report") -> str:
-    return ", s" if frequency_unit(report.panel.clock) == "Hz" else ""
+    return ", s" if report.panel.clock.in_seconds else ""
 
 
 def _text(label: object, most: int = 30) -> str:

@@ -84,9 +84,7 @@ def _mode(mode: Any, clock: Clock) -> str:
 
 def _period(period: float, clock: Clock) -> str:
     """A daily cycle's estimate falls either side of a day, and should read the same on both."""
-    return (
-        f"{period / 3600:.4g}h" if (clock.dated or clock.unit) and 3600 <= period < 3 * 86_400 else clock.spell(period)
-    )
+    return f"{period / 3600:.4g}h" if clock.in_seconds and 3600 <= period < 3 * 86_400 else clock.spell(period)
 
 
 def _range(low: float, high: float, digits: int) -> str:

@@ -4,7 +4,7 @@ A file passes through `content` (bytes), `delimited` or `workbook` (a grid of ce
 `columns` (times, numbers and labels). Tables made in Python join at the last step, `typed`.
 """
 
-from lmos.data.files.atomic import replacing
+from lmos.data.files.atomic import make_folder, replacing
 from lmos.data.files.columns import typed
 from lmos.data.files.dates import to_dates
 from lmos.data.files.numbers import to_numbers
@@ -12,4 +12,4 @@ from lmos.data.files.options import Options
 from lmos.data.files.reader import read
 from lmos.data.files.writer import output_format, write
 
-__all__ = ["Options", "output_format", "read", "replacing", "to_dates", "to_numbers", "typed", "write"]
+__all__ = ["Options", "make_folder", "output_format", "read", "replacing", "to_dates", "to_numbers", "typed", "write"]

@@ -30,6 +30,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def make_folder(folder: Path) -> None:
+    """And those above it, unless they are there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
+
+
 @contextmanager
 def _draft(target: Path) -> Iterator[BinaryIO]:
     # A rename is atomic only within one file system, so the draft lies beside its target.

@@ -66,6 +66,11 @@ def proven_order(days: Iterable[str]) -> str | None:
     return orders[0] if len(orders) == 1 else None
 
 
+def with_century(year: int) -> int:
+    """As POSIX reads two digits."""
+    return year + (2000 if year < 69 else 1900)
+
+
 def _likely_orders(days: list[str]) -> list[str]:
     """The orders under which the most days exist, less those that nobody writes."""
     numeric = [day for day in days if re.fullmatch(_NUMERIC, day)]
@@ -98,8 +103,7 @@ def _day(spelling: str, order: str) -> dt.date | None:
         return None
     if len(year) not in (2, 4):
         return None
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as POSIX reads two-digit years
     try:
-        return dt.date(century + int(year), int(month), int(day))
+        return dt.date(int(year) if len(year) == 4 else with_century(int(year)), int(month), int(day))
     except ValueError:
         return None

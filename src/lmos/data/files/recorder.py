@@ -6,6 +6,7 @@ import comtrade
 import numpy as np
 import pandas as pd
 
+from lmos.data.files.days import with_century
 from lmos.data.files.delimited import decoded
 from lmos.data.files.limits import check_bytes, check_shape
 from lmos.data.files.names import unused
@@ -39,7 +40,7 @@ def read_record(path: Path, encoding: str | None) -> pd.DataFrame:
         raise InputError(f"It ends before the {record.total_samples:,} samples that its configuration announces.")
     start = record.start_timestamp
     if start.year < 100 and (start.year, start.month, start.day) != (1, 1, 1):  # the 1991 edition has two digits
-        start = start.replace(year=start.year + (2000 if start.year < 69 else 1900))
+        start = start.replace(year=with_century(start.year))
     table = {"time": pd.Timestamp(start) + pd.to_timedelta(seconds, unit="s") if start.year > 1 else seconds}
     names = [*record.analog_channel_ids, *record.status_channel_ids]
     for name, values in zip(names, [*record.analog, *record.status], strict=True):

@@ -67,7 +67,7 @@ def find(series: Sequence[Series], hints: Sequence[complex] = ()) -> Finding:
         structured = sum(mode.share for mode in bands[0].modes)
         if free is None or free.explained < FREE * structured:
             return _found(bands, "ambient", sampling, whole)
-    modes = free.modes() if len(free.rates) else []
+    modes = free.modes()
     refit = partial(ringdown.refit, sampling=sampling, modes=modes)
     return _found([Band(modes, [True] * len(modes), refit)], "free response", sampling, events)
 
@@ -94,7 +94,7 @@ def find_driven(series: Sequence[Series], predict: Predict, layout: Layout, hint
     responses = [replace(rest, values=effect).rows(slice(2, None)) for effect in effects]
     sampling = Sampling(step, True, times[-1])
     fit = ringdown.search(responses, sampling, hints)
-    modes = [replace(mode, error=complex(np.nan, np.nan)) for mode in (fit.modes() if len(fit.rates) else [])]
+    modes = [replace(mode, error=complex(np.nan, np.nan)) for mode in fit.modes()]
     return _found(
         [Band(modes, [mode.share >= LEAST_DRIVEN_SHARE for mode in modes], lambda _: [])],
         "input response",

@@ -145,6 +145,8 @@ class Fit:
         return 1 - self.noise / Fit(self.lanes, self.rates[:0]).noise
 
     def modes(self) -> list[Mode]:
+        if not len(self.rates):
+            return []
         lanes = self.lanes
         parts = (self.waves * self.amplitudes[:, None]).real
         shown = (lanes.weight > 0)[..., None]

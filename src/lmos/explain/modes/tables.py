@@ -22,7 +22,7 @@ COLUMNS = [
 
 
 def frequency_unit(clock: Clock) -> str:
-    return "Hz" if clock.dated or clock.unit else "cycles per time unit"
+    return "Hz" if clock.in_seconds else "cycles per time unit"
 
 
 @dataclass(frozen=True)
