@@ -81,15 +81,16 @@ def test_bands_are_quantiles_in_the_users_units(fit, noise, variance, dof):
     np.testing.assert_allclose(answer.iloc[:, -2:].T, expected)
 
 
-def test_an_answer_that_is_not_finite_is_an_error(fit):
+@pytest.mark.parametrize(("part", "level"), [("mean", None), ("variance", 90), ("noise", 90)])
+def test_an_answer_that_is_not_finite_is_an_error(fit, part, level):
     model = fit(TABLE)
     panel = model.schema_.read(TABLE)
 
     def predict(series, queries):
-        return [replace(answer, noise=NAN * answer.noise) for answer in model.model_.predict(series, queries)]
+        return [replace(answer, **{part: NAN * answer.mean}) for answer in model.model_.predict(series, queries)]
 
     with pytest.raises(FitError, match="no finite answer for series 'b'"):
-        predicted(panel, predict, at_rows(panel), Bands.of(None, True))
+        predicted(panel, predict, at_rows(panel), Bands.of(level, True))
 
 
 @pytest.mark.parametrize("seed", range(3))
