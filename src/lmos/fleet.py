@@ -17,7 +17,7 @@ import joblib
 import pandas as pd
 
 from lmos.data.durations import time_limit
-from lmos.data.files import write
+from lmos.data.files import make_folder, write
 from lmos.data.files.partitions import Part, parts
 from lmos.data.results import Bands
 from lmos.errors import FitError, InputError
@@ -96,10 +96,7 @@ def _folder(place: Place, source: Place) -> Path:
     folder, data = (Path(each).expanduser().resolve() for each in (place, source))
     if folder.is_relative_to(data):
         raise InputError(f"{place} lies within {source}, where it would be read as data. Choose a folder outside it.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {place}: {error.strerror}.") from error
+    make_folder(folder)
     return folder
 
 

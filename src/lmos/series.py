@@ -47,6 +47,11 @@ class Series:
     below: Bool[np.ndarray, "time channel"] | None = None
     """Where `values` holds a detection limit, and the reading lies somewhere under it."""
 
+    @property
+    def exact(self) -> Float[np.ndarray, "time channel"]:
+        """The values, with NaN for the detection limits too."""
+        return self.values if self.below is None else np.where(self.below, np.nan, self.values)
+
     def rows(self, rows: slice) -> "Series":
         """A stretch of rows, on a time axis of its own."""
         times, below = self.times[rows], None if self.below is None else self.below[rows]

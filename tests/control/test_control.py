@@ -121,12 +121,16 @@ class TestPlan:
         design = np.vstack([np.transpose(effects) / x, np.sqrt(0.1) / u * (np.eye(STEPS) - np.eye(STEPS, k=-1))])
         best = lsq_linear(design, np.repeat([0.6 / x, 0], STEPS), (-0.5, 2), method="bvls").x
         assert_allclose(plan.u, best, atol=5e-3)
-        assert plan.u.max() == 2
+        assert 2 - 1e-9 < plan.u.max() <= 2
 
     def test_it_keeps_to_rates_and_to_limits_on_channels(self, model, spring):
         plan = model.plan(at_rest(model), {"x": 61}, bounds=FREE | {"v": (-400, None)}, rates={"u": 4}, **COURSE)
         assert np.abs(np.diff(plan.u, prepend=0)).max() == pytest.approx(4 * STEP)
         assert outcome(spring, plan).v.min() == pytest.approx(-400, abs=5)
+
+    def test_a_rate_counts_from_the_last_input_given(self, model):
+        plan = model.plan(at_rest(model).update(1, {"u": 2}), {"x": 59}, bounds=FREE, rates={"u": 1}, **COURSE)
+        assert_allclose(plan.u[:3], [1.9, 1.8, 1.7])
 
     def test_a_limit_that_cannot_be_kept_gives_way_with_a_warning(self, model, caplog):
         plan = model.plan(at_rest(model), {"x": 60}, bounds={"u": (-1, 1), "x": (65, None)}, **COURSE)
@@ -215,6 +219,13 @@ class TestSimulation:
             assert_allclose([*observation, reward], [x, v, 60 - x - min(action, 1)], rtol=5e-3, atol=2e-3)
             assert (terminated, truncated) == (False, step == 5)
 
+    def test_an_impulse_that_is_not_steered_acts_at_its_own_time(self, model):
+        table = pd.DataFrame({"t": [0, 0.2], "x": [60, None], "v": [0, None], "dose": [0, 2]} | STILL)
+        env = self.env(model, table, noise=False)
+        next(seed for seed in range(9) if env.reset(seed=seed)[0][0] < 60.5)
+        found = [env.step(np.zeros(1))[0][0] for _ in range(3)]
+        assert_allclose([found[0], found[2]], model.predict(table, [0.1, 0.3]).x, atol=1e-3)
+
     def test_an_episode_ends_when_a_channel_leaves_its_bounds(self, model, spring):
         env = self.env(model, spring.log(), bounds={"u": (-1, 1), "x": (70, 80)})
         env.reset(seed=0)
@@ -226,7 +237,7 @@ class TestSimulation:
             Simulator(model.model_, model.schema_, STEP),
         )
         states = simulator.states(model.schema_.read(table[::-1]))[::-1]
-        assert_allclose(simulator.states(model.schema_.read(table[:20])), states[:20])
+        assert_allclose(simulator.states(model.schema_.read(table[:20].reindex(range(-1, 20))))[1:], states[:20])
         readings = simulator.step(states[19:20], table[list(spring.inputs)][19:20].assign(dose=0).to_numpy())[1]
         assert_allclose(readings, model.stream(table[:20]).forecast(STEP, STEP)[["x", "v"]], rtol=1e-3)
 

@@ -6,20 +6,16 @@ from typing import Annotated
 import typer
 
 from lmos.cli.paths import cache_compilations
-from lmos.errors import InputError
 
 
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("lmos-demo"),
 ) -> None:
     """Recover a simulated oscillator from a tenth of its readings."""
-    from lmos.data.files import replacing, write
+    from lmos.data.files import make_folder, replacing, write
     from lmos.demo import LEVEL, Demo
 
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {output}: {error.strerror}. Choose another with -o.") from error
+    make_folder(output)
     cache_compilations()
     result = Demo.run()
     with replacing(output / "demo.png") as file:

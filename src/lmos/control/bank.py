@@ -6,6 +6,7 @@ one's state, at a penalty, as in Viterbi's algorithm. So the bank is the model's
 right, and takes up a lasting error within a few readings once it is not.
 """
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -39,15 +40,16 @@ class Hypotheses(NamedTuple):
     widest: Float[Array, " latent"]
 
     @staticmethod
-    def about(plant: AbstractPlant, step: float) -> "Hypotheses":
-        """For the plant's `Disturbed` dynamics. Without inputs nothing is steered, and no disturbance is sought."""
+    def about(plant: AbstractPlant, step: float, static: Sequence[bool]) -> "Hypotheses":
+        """For the plant's `Disturbed` dynamics. Where no input can be steered, no disturbance is sought."""
         layout, (starts, latent) = plant.layout, plant.restarts.shape
         part = np.repeat([0, 1, 2], [latent, layout.inputs, layout.channels])
-        part[[latent + impulse for impulse in layout.impulses]] = 0
+        part[latent + np.union1d(layout.impulses, np.flatnonzero(static)).astype(int)] = 0
+        steered = layout.inputs > sum(static)
         drifts = [(part == 1) * size for size in LOADS] + [(part == 2) * size for size in OFFSETS] + [0 * part]
-        drift = np.array([0 * part, *(drifts if layout.inputs else ()), *[0 * part] * starts], float) ** 2 / step
+        drift = np.array([0 * part, *(drifts if steered else ()), *[0 * part] * starts], float) ** 2 / step
         noisiness, restart = np.ones(len(drift)), np.full(drift.shape, np.nan)
-        noisiness[len(drift) - starts - 1] = NOISIER if layout.inputs else 1
+        noisiness[len(drift) - starts - 1] = NOISIER if steered else 1
         restart[len(drift) - starts :, :latent] = plant.restarts
         return Hypotheses(drift, noisiness, restart, np.where((part > 0) | ~np.isnan(restart[-1]), WIDEST, np.inf))
 
@@ -67,7 +69,7 @@ class Bank(NamedTuple):
         spare = hypotheses.drift.shape[1] - len(beginning.mean)
         mean, covariance = np.pad(beginning.mean, (0, spare)), np.pad(beginning.covariance, (0, spare))
         fresh = ~np.isnan(hypotheses.restart).all(1)
-        losses = np.where(fresh, 1, PENALTY) * (np.arange(len(fresh)) > 0)
+        losses = np.where(fresh, 1, PENALTY) * (np.arange(len(hypotheses.drift)) > 0)
         return Bank(*_restarted(mean, covariance, hypotheses.restart, np), losses)
 
 

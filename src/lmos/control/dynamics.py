@@ -9,7 +9,7 @@ from typing import NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from lmos.model.statespace.programs import Array
 from lmos.model.statespace.steps import SLACK, route
@@ -84,6 +84,8 @@ class AbstractPlant(ABC):
     widening: Float[np.ndarray, " channel"]
     estimation: Float[np.ndarray, " channel"]
     """Both as a `Block` has them."""
+    alike: Bool[np.ndarray, "channel channel"]
+    """The channels that are calm or rough together."""
 
     @abstractmethod
     def begin(self, inputs: Float[np.ndarray, " input"], clock: float) -> Beginning: ...

@@ -67,8 +67,11 @@ class LearnedEnv(gymnasium.Env):
         if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
             raise InputError(f"An action must hold a number for each of {listed(self.inputs)}, but got {action!r}.")
         since = self._taken * self._step + span
-        first, last = np.searchsorted(source.times, source.times[self._start] + since + 1e-6 * self._step)
-        inputs = np.where(schema.layout.impulse, source.inputs[first:last].sum(0), source.inputs[first - 1])
+        ends, slack = source.times[self._start] + since, 1e-6 * self._step
+        held = source.inputs[np.searchsorted(source.times, ends[0] + slack) - 1]
+        # An impulse at the step's end belongs to the next step, and the tracker has had that of the starting row.
+        first, last = np.maximum(np.searchsorted(source.times, ends - slack), self._start + 1)
+        inputs = np.where(schema.layout.impulse, source.inputs[first:last].sum(0), held)
         inputs = schema.own_inputs(inputs)
         inputs[self._steered] = np.clip(action, self.action_space.low, self.action_space.high)  # type: ignore[attr-defined]
         inputs = schema.standard_inputs(inputs)

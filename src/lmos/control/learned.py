@@ -57,6 +57,8 @@ class LearnedPlant(AbstractPlant):
     def __init__(self, model: StateSpaceModel, layout: Layout) -> None:
         self.blocks, self.layout, self.clocks = model.blocks, layout, [block.clock for block in model.blocks]
         order = np.argsort(np.concatenate([block.spec.channels for block in self.blocks]))
+        owners = np.repeat(np.arange(len(self.blocks)), [len(block.spec.channels) for block in self.blocks])[order]
+        self.alike = owners[:, None] == owners
         self.dynamics = Systems(tuple(block.system for block in self.blocks), order)
         self.spacing = min((block.spec.gated.spacing for block in self.blocks if block.spec.gated), default=None)
         self.restarts = np.hstack([_restarts(block) for block in self.blocks])[: RESTARTS if self.spacing else 0]

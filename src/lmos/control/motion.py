@@ -1,6 +1,6 @@
 """A plant's motion from a known state: under a plan, with noise, or linearised."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -68,7 +68,7 @@ def respond(
     """Each step is linearised on its own, and the chain rule joins them with matrix products."""
     count = len(inputs)
 
-    def step(carry: tuple[State, Array], parts: tuple[Array, Array, Array]) -> tuple[tuple[State, Array], tuple]:
+    def step(carry: tuple[State, Array], parts: Any) -> tuple[tuple[State, Array], Any]:
         (state, slopes), (waves, inputs, index) = carry, parts
 
         def outcome(both: Array) -> tuple[Array, tuple[State, Array]]:
@@ -81,7 +81,7 @@ def respond(
         slopes = local @ jnp.concatenate([slopes, own])
         return (moved, slopes[: len(state)]), (values, slopes[len(state) :])
 
-    start = state, jnp.zeros((len(state), count * len(steered)))
+    start: tuple[State, Array] = state, jnp.zeros((len(state), count * len(steered)))
     values, slopes = jax.lax.scan(step, start, (course.waves, inputs, jnp.arange(count)))[1]
     return values, slopes.reshape(*values.shape, count, len(steered))
 
@@ -97,7 +97,7 @@ def simulate(
 ) -> tuple[Float[np.ndarray, "series latent"], Float[np.ndarray, "series channel"]]:
     """One step of each series, between two times on the clock. With `rng`, the model's own noise is drawn."""
     course = Course.over(plant, clock, step)
-    draws = rng and rng.standard_normal((len(states), len(course.elapsed), states.shape[1]))
+    draws = rng.standard_normal((len(states), len(course.elapsed), states.shape[1])) if rng else None
     states, (values, noise) = jax.device_get(_simulate(dynamics, states, course, inputs, draws))
     return states, values + np.sqrt(noise) * rng.standard_normal(values.shape) if rng else values
 

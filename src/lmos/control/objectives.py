@@ -19,6 +19,9 @@ class Expansion(NamedTuple):
     curvature: Float[np.ndarray, "time column column"]
     """Never negative."""
 
+    def plus(self, other: "Expansion") -> "Expansion":
+        return Expansion(self.value + other.value, self.gradient + other.gradient, self.curvature + other.curvature)
+
 
 class AbstractObjective(ABC):
     @abstractmethod

@@ -1,6 +1,6 @@
 """Tracks a plant whose dynamics can be differentiated, with a bank of filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from lmos.control import motion
 from lmos.control.bank import CHUNK, Bank, Hypotheses, Outlook, follow
 from lmos.control.dynamics import AbstractPlant, Disturbed, Stretch
 from lmos.control.tracker import AbstractTracker, Inputs, Jacobians, Response, Run
+from lmos.errors import FitError
 from lmos.model.statespace.programs import on_device
 from lmos.model.statespace.templates import SCALE_READINGS, WORST_MISFIT
 from lmos.series import Prediction, Query, Series
@@ -28,15 +29,15 @@ class Observer(AbstractTracker):
     outlook: Any = None
     moment: Any = None
     """The last stretch."""
-    misfit: float = SCALE_READINGS
-    readings: float = SCALE_READINGS
-    """The ratio of these two is the series' own scale of variance."""
+    misfit: Any = SCALE_READINGS
+    readings: Any = SCALE_READINGS
+    """The ratio of these two is the series' own scale of variance, for each channel."""
 
     @staticmethod
-    def of(plant: AbstractPlant, step: float) -> "Observer":
+    def of(plant: AbstractPlant, step: float, static: Sequence[bool] = ()) -> "Observer":
         """Before any row. `step` is the usual time from one row to the next."""
         dynamics = Disturbed(plant.dynamics, plant.restarts.shape[1])
-        dynamics, hypotheses = on_device((dynamics, Hypotheses.about(plant, step)))
+        dynamics, hypotheses = on_device((dynamics, Hypotheses.about(plant, step, static)))
         return Observer(plant, dynamics, hypotheses, np.full((2, plant.layout.channels), np.nan))
 
     def after(self, rows: Series, gap: float) -> Self:
@@ -53,15 +54,17 @@ class Observer(AbstractTracker):
         values, last_readings = self._screened(rows)
         stretches, places = self.plant.stretches(rows, gap, held)
         bank, outlooks = _follow(self.dynamics, self.hypotheses, bank, stretches, places, values)
-        misfits = outlooks.misfits[~np.isnan(outlooks.misfits)]
+        if not np.isfinite(outlooks.mean[-1] + outlooks.variance[-1]).all():
+            raise FitError("The model has no finite state after this row. Check it for extreme values.")
+        taken = ~np.isnan(outlooks.misfits)
         return replace(
             self,
             last_readings=last_readings,
             bank=bank,
             outlook=Outlook(*(part[-1:] for part in outlooks)),
             moment=Stretch(*(part[-1] for part in stretches)),
-            misfit=self.misfit + np.minimum(misfits**2, WORST_MISFIT).sum(),
-            readings=self.readings + len(misfits),
+            misfit=self.misfit + np.minimum(outlooks.misfits**2, WORST_MISFIT).sum(0, where=taken) @ self.plant.alike,
+            readings=self.readings + taken.sum(0) @ self.plant.alike,
         ), outlooks
 
     def now(self) -> Prediction:
@@ -97,7 +100,7 @@ class Observer(AbstractTracker):
 
     def _screened(self, rows: Series) -> tuple[np.ndarray, np.ndarray]:
         """Without limits, or wild readings that the one before does not bear out. And the new `last_readings`."""
-        values = rows.values.copy() if rows.below is None else np.where(rows.below, np.nan, rows.values)
+        values = rows.exact.copy()
         last = self.last_readings.copy()
         for row in values:
             wild = (np.abs(row - last) > self.plant.tolerance).all(0)
@@ -109,7 +112,7 @@ class Observer(AbstractTracker):
     def _prediction(self, outlook: Outlook) -> Prediction:
         scale = self.plant.widening * self.misfit / self.readings
         variance = outlook.variance + self.plant.estimation * outlook.noise
-        return Prediction(outlook.mean, scale * variance, scale * outlook.noise)
+        return Prediction(np.asarray(outlook.mean), scale * variance, scale * outlook.noise)
 
 
 def _follow(

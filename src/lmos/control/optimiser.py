@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import daqp
@@ -19,6 +19,7 @@ Moves = Float[np.ndarray, "time steered"]
 BARRIER = 1e4
 """The weight of a channel's squared excess over its limit, beside the cost's own scale."""
 LEAST_DAMPING = 1e-7
+ROUNDS = 40
 SETTLED = 1e-3
 
 
@@ -60,7 +61,7 @@ class Problem:
     smoothing: float
     """The weight of each squared change of an input, or size of an impulse."""
 
-    def solve(self, guess: Moves, rounds: int) -> Trial:
+    def solve(self, guess: Moves) -> Trial:
         best, damping = self._try(self._within_limits(guess)), LEAST_DAMPING
         if not np.isfinite(best.curvature).all():
             raise FitError("The model has no finite response over this horizon. Shorten it, or narrow the bounds.")
@@ -69,7 +70,7 @@ class Problem:
         def merit(cost: float, values: np.ndarray) -> float:
             return cost + scale * BARRIER * (self.limits.excess(values) ** 2).sum()
 
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             step = self._step(best, scale, damping)
             values = (
                 best.response.values
@@ -77,7 +78,7 @@ class Problem:
             )
             before = merit(best.cost, best.response.values)
             expected = before - merit(best.cost + step @ (best.gradient + best.curvature @ step / 2), values)
-            if np.abs(step).max() < SETTLED**2 or not expected > 0:
+            if np.abs(step).max() < SETTLED**2 or not expected > scale * SETTLED**3:
                 break
             trial = self._try(best.moves + step.reshape(best.moves.shape))
             kept = (before - merit(trial.cost, trial.response.values)) / expected
@@ -116,7 +117,7 @@ class Problem:
         slopes[:, :channels] = response.slopes.reshape(count, channels, -1)
         slopes[:, channels + self.steered] = np.eye(moves.size).reshape(*moves.shape, -1)
         parts = (objective.expand(np.hstack([response.values, inputs])) for objective in self.objectives)
-        total, flat = Expansion(*map(sum, zip(*parts, strict=True))), slopes.reshape(-1, moves.size)
+        total, flat = reduce(Expansion.plus, parts), slopes.reshape(-1, moves.size)
         weight, differences = 2 * self.smoothing, self._differences
         return Trial(
             moves,

@@ -25,7 +25,6 @@ STEPS = 30
 """In a horizon that is not given."""
 MOST_MOVES = 1500
 SMOOTHING = 0.01
-COLD_ROUNDS, WARM_ROUNDS = 60, 8
 NOTICED = 0.02
 """An excess over a channel's limit that is worth a warning."""
 
@@ -67,15 +66,13 @@ def plan(
         limits=Limits(low, high, step * _rates(columns, rates, steered), floor, ceiling),
         inputs=rows.inputs[:-1],
         steered=steered,
-        previous=np.clip(present.held[steered], low, high),
+        previous=np.clip(present.inputs[steered], low, high),
         impulse=schema.layout.impulse[steered],
         smoothing=_smoothing(smoothing, SMOOTHING if cost is None else 0.0),
     )
     inputs, guess = rows.inputs[:-1].copy(), _shifted(state, rows.times[:-1])
     with one_thread():
-        best = problem.solve(
-            (inputs if guess is None else guess)[:, steered], COLD_ROUNDS if guess is None else WARM_ROUNDS
-        )
+        best = problem.solve((inputs if guess is None else guess)[:, steered])
     inputs[:, steered] = best.moves
     state.last_plan = present.instant, rows.times[:-1], inputs
     excess = np.abs(problem.limits.excess(best.response.values)).max(0)

@@ -23,6 +23,7 @@ class Replay(AbstractTracker):
     past: Any = None
 
     def after(self, rows: Series, gap: float) -> Self:
+        rows = replace(rows, values=rows.exact, below=None)
         whole = rows if self.past is None else _joined(self.past, rows, gap)
         return replace(self, past=whole.rows(slice(-2 * self.model.spec.grid.rows, None)))
 
@@ -81,7 +82,6 @@ def _just_before(rows: Series) -> Query:
 
 
 def _joined(first: Series, second: Series, gap: float) -> Series:
-    second = second.keeping(np.array(True) if second.below is None else ~second.below)
     return Series(
         np.concatenate([first.times, first.times[-1] + gap + second.times]),
         np.concatenate([first.clock, second.clock]),

@@ -24,12 +24,12 @@ class Simulator:
         if not isinstance(model, StateSpaceModel):
             raise InputError("A `Simulator` needs a model of the default preset. `to_env` takes either preset.")
         self._schema, self._step = schema, schema.clock.length(every, "every")
-        self._observer = Observer.of(LearnedPlant(model, schema.layout), schema.clock.step)
+        self._observer = Observer.of(LearnedPlant(model, schema.layout), schema.clock.step, schema.static)
 
     def states(self, panel: Panel) -> States:
         """The estimate after each row of the table, from that row and those before it. NaN for an empty row."""
         found = [np.c_[self._observer.through(each)[1].state, each.clock] for each in panel.series]
-        states = np.full((len(panel.rows.source), found[0].shape[1]), np.nan)
+        states = np.full((panel.rows.source.max() + 1, found[0].shape[1]), np.nan)
         states[panel.rows.source[panel.kept]] = np.concatenate(found)
         return states
 

@@ -30,13 +30,15 @@ from lmos.series import Prediction, Query, Series
 
 REPLICATES = 16
 """Of the rows at one time, this many are taken in again when a later one changes the inputs."""
+_NO_ID = pd.Index([None])
+_UNSTARTED = "The stream has had no row yet, so it has no time. Call `update` first."
 
 
 def tracker_for(model: AbstractModel, schema: Schema) -> AbstractTracker:
     if isinstance(model, PaperModel):
         return Replay(model)
     assert isinstance(model, StateSpaceModel)
-    return Observer.of(LearnedPlant(model, schema.layout), schema.clock.step)
+    return Observer.of(LearnedPlant(model, schema.layout), schema.clock.step, schema.static)
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,8 @@ class Present:
     dtype: Any
     origin: np.ndarray | None
     before: AbstractTracker
-    held: Float[np.ndarray, " input"]
-    """Over the gap from `before` to here."""
     gap: float
+    """From `before` to here."""
     values: Float[np.ndarray, "row channel"]
     inputs: Float[np.ndarray, " input"]
 
@@ -58,7 +59,7 @@ class Stream:
     """Takes readings and inputs as they come, in constant time and memory. `LatentMoS.stream` makes one."""
 
     def __init__(self, schema: Schema, tracker: AbstractTracker, model: AbstractModel | None = None) -> None:
-        self.schema, self.tracker, self.model, self._feed = schema, tracker, model, Feed(schema)
+        self.schema, self.model, self._tracker, self._feed = schema, model, tracker, Feed(schema)
         self._present: Present | None = None
         self.last_plan: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         """Its instant, its times from then and its inputs. The next plan starts from it."""
@@ -74,12 +75,10 @@ class Stream:
         values, inputs, origin = self._feed.row(row)
         if last is None:
             held = np.nan_to_num(inputs) * ~impulse
-            present = Present(
-                instant, dtype, self._origin(origin, dtype), self.tracker, held, 0.0, values[None][:0], held
-            )
+            present = Present(instant, dtype, self._origin(origin, dtype), self._tracker, 0.0, values[None][:0], held)
         elif (gap := float(self.schema.clock.elapsed(instant, last.instant)[0])) > 0:
             held = last.inputs * ~impulse
-            present = Present(instant, dtype, last.origin, self.tracker, held, gap, last.values[:0], held)
+            present = Present(instant, dtype, last.origin, self._tracker, gap, last.values[:0], held)
         elif gap < 0:
             raise InputError(f"The time {time} is before that of the last update, {self.time}. Give rows in order.")
         elif len(last.values) >= REPLICATES or (
@@ -98,17 +97,16 @@ class Stream:
         rows = panel.rows
         if len(rows.ids) > 1:
             raise InputError(f"A stream follows one series, but the data holds {listed(rows.ids)}. Pass one of them.")
-        series, impulse = panel.series[0], self.schema.layout.impulse
+        series = panel.series[0]
         first = int(np.searchsorted(series.times, series.times[-1]))
         latest, last = series.rows(slice(first, None)), max(first - 1, 0)
         present = Present(
             instant=rows.instants[panel.kept][-1:],
             dtype=rows.time_dtype,
             origin=rows.origins,
-            before=self.tracker.after(series.rows(slice(first)), 0.0) if first else self.tracker,
-            held=series.inputs[last] * ~impulse,
+            before=self._tracker.after(series.rows(slice(first)), 0.0) if first else self._tracker,
             gap=series.times[-1] - series.times[last],
-            values=latest.values if latest.below is None else latest.keeping(~latest.below).values,
+            values=latest.exact,
             inputs=latest.inputs[0],
         )
         return self._settle(present)
@@ -116,8 +114,14 @@ class Stream:
     @property
     def present(self) -> Present:
         if self._present is None:
-            raise InputError("The stream has had no row yet, so it has no time. Call `update` first.")
+            raise InputError(_UNSTARTED)
         return self._present
+
+    @property
+    def tracker(self) -> AbstractTracker:
+        if self._present is None:
+            raise InputError(_UNSTARTED)
+        return self._tracker
 
     @property
     def time(self) -> Any:
@@ -127,7 +131,7 @@ class Stream:
     @property
     def latent(self) -> Float[np.ndarray, " latent"]:
         """The state, in the coordinates of `linearize`."""
-        return self.present and self.tracker.linearize()[0]
+        return self.tracker.linearize()[0]
 
     def estimate(self, *, level: float | Sequence[float] | None = None, noise: bool = True) -> dict[Label, float]:
         """Every channel now, measured or not. `level` and `noise` are as in `LatentMoS.predict`."""
@@ -157,8 +161,7 @@ class Stream:
 
         Time is in seconds wherever the unit is known. With `every`, the system is discrete, with held inputs.
         """
-        schema = self.present and self.schema
-        a, b, c, d = self.tracker.linearize()[1]
+        schema, (a, b, c, d) = self.schema, self.tracker.linearize()[1]
         per_input = 1 / np.array([each.scale for each in schema.inputs])
         per_channel = slopes(schema.channels, self.tracker.now().mean[0])
         found = Jacobians(a, b * per_input, per_channel @ c, per_channel @ d * per_input)
@@ -206,8 +209,5 @@ class Stream:
         return Series(np.zeros(count), clock.repeat(count), present.values, repeated)
 
     def _settle(self, present: Present) -> Self:
-        self.tracker, self._present = present.before.after(self._rows(present, present.inputs), present.gap), present
+        self._tracker, self._present = present.before.after(self._rows(present, present.inputs), present.gap), present
         return self
-
-
-_NO_ID = pd.Index([None])

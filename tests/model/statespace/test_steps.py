@@ -32,3 +32,7 @@ def test_series_laid_out_together_get_their_own_routes(spacing, record):
     )
     np.testing.assert_array_equal(together.sizes, apart.sizes)
     np.testing.assert_equal(vars(together.steps), vars(apart.steps))
+
+
+def test_a_route_reaches_past_its_end_however_large_the_times():
+    assert route(series_at([0, 2.0**60]), [], None, end=2.0**60).times[-1] > 2.0**60

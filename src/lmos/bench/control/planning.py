@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -55,7 +56,10 @@ def explore(room: float, seed: int) -> pd.DataFrame:
 
 
 def _controller(state: Stream) -> Controller:
-    goals = {"target": dict.fromkeys(grid.CHANNELS[:3], 0), "bounds": dict.fromkeys(grid.INPUTS, (-1, 1))}
+    goals: dict[str, Any] = {
+        "target": dict.fromkeys(grid.CHANNELS[:3], 0),
+        "bounds": dict.fromkeys(grid.INPUTS, (-1, 1)),
+    }
     plan, steps = partial(planner.plan, **goals, smoothing=SMOOTHING, horizon=HORIZON, every=grid.STEP), count()
     state.update(0.0, dict.fromkeys(grid.INPUTS, 0.0))
 
@@ -90,7 +94,7 @@ class TruePlant(AbstractPlant):
         standards = schema.inputs, [each.standard for each in schema.channels]  # type: ignore[union-attr]
         actions, readings = (np.array([[each.centre, each.scale] for each in part]).T for part in standards)
         self.dynamics, self.layout, self.spacing = Equations(room * actions, readings), schema.layout, None
-        self.restarts = np.zeros((0, 5 * len(grid.INPUTS)))
+        self.restarts, self.alike = np.zeros((0, 5 * len(grid.INPUTS))), np.eye(len(grid.CHANNELS), dtype=bool)
         self.tolerance, self.widening, self.estimation = np.tile([[np.inf], [1], [0]], len(grid.CHANNELS))
 
     def begin(self, inputs: np.ndarray, clock: float) -> Beginning:

@@ -3,7 +3,7 @@
 This is the modified Bryson-Frazier smoother, which inverts no covariance and so holds for noiseless dynamics too.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +54,7 @@ def run_smoother(
     """From the evidence past the last step: that before the first, that at each step's end, and a gated system's
     anchor at each step's start."""
 
-    def body(evidence: Evidence, parts: tuple[Belief, Trace, Array]) -> tuple[Evidence, tuple[Evidence, Anchor | None]]:
+    def body(evidence: Evidence, parts: tuple[Belief, Trace, Array]) -> tuple[Evidence, Any]:
         belief, (response, row, gain, innovation, variance, _), taken = parts
         pull, weight = evidence
         if weight is not None:

@@ -113,7 +113,8 @@ def lay_out(
     times, earlier = rows.times[row], np.append(0, row[:-1])
     times[heads], earlier[heads] = starts, firsts
     beyond = ends - times[tails - 1]
-    further = beyond + 1 if spacing is None else (np.floor(beyond / spacing) + 2) * spacing
+    margin = np.maximum(1, 1e-9 * ends)  # In nanoseconds, adding 1 to a few months changes nothing.
+    further = beyond + margin if spacing is None else (np.floor(beyond / spacing) + 2) * spacing
     times[tails] = times[tails - 1] + np.where(beyond >= 0, further, 0)
     opens_row = inner & ((row != earlier) | ~np.append(False, inner[:-1]))
     steps = Route(

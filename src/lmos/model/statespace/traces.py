@@ -30,11 +30,11 @@ def recalled(function: Callable[..., Any], *arguments: Any, **static: Any) -> An
     try:
         serialised, skeleton = pickle.loads(path.read_bytes())
     except (EOFError, OSError, pickle.UnpicklingError):
-        serialised, skeleton = _trace(lambda *flat: function(*tree.unflatten(flat), **static), leaves)
+        serialised, skeleton = _trace(lambda *flat: function(*jax.tree.unflatten(tree, flat), **static), leaves)
         with suppress(OSError), tempfile.TemporaryDirectory(dir=_folder) as scratch:
             (whole := Path(scratch, path.name)).write_bytes(pickle.dumps((serialised, skeleton)))
             whole.replace(path)
-    return jax.tree.structure(skeleton).unflatten(jax.export.deserialize(serialised).call(*leaves))
+    return jax.tree.unflatten(jax.tree.structure(skeleton), jax.export.deserialize(serialised).call(*leaves))
 
 
 def _trace(function: Callable[..., Any], leaves: list[Any]) -> tuple[bytearray, Any]:

@@ -147,6 +147,8 @@ def realised(problem: Problem, linear: Candidate, series: Sequence[Series]) -> C
     if problem.layout.impulses or not any(np.ptp(each.inputs, axis=0).any() for each in series):
         return None
     step, shape = float(np.quantile(gaps(series), 0.5, method="lower")), linear.block.linear.shape
+    if problem.settings.latent_size or not (shape.has("rotation") and shape.has("scaling")):
+        return None  # It finds its own size and rates, which would overrule the user's.
     system = realise(on_grid(linear.block, series, step), step, replace(shape, waves=0, slow_waves=0))
     if system is None:
         return None
@@ -163,7 +165,8 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
     flat = layout.inputs > 0 and layout.clock == "shared"
     seen = survey(windows, layout.channels, max(modes, 3), problem.step, flat=flat)
     if not problem.spectral_start:
-        frequencies = np.exp(problem.rng.uniform(*np.log([2 / seen.span, np.pi / problem.step]), len(seen.rates)))
+        slowest, fastest = np.log([2 / seen.span, np.pi / problem.step])
+        frequencies = np.exp(problem.rng.uniform(slowest, fastest, len(seen.rates)))
         seen = seen._replace(rates=(1j - 0.1) * frequencies)
     if (
         layout.clock == "calendar"

@@ -94,6 +94,9 @@ def _stages(problem: Problem, series: Sequence[Series], budget: Budget) -> Itera
     linear = linear_limit(problem, training, budget.share(0.3))
     yield linear.block
     if not trials:
+        if held:
+            linear.refine(series, budget.share(0.9))
+            yield linear.block
         return
     best = plain = examine(linear, linear.block)
     yield best.block

@@ -63,5 +63,5 @@ class Likelihood:
         def run(batch: Windows, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return jax.device_get(_losses(system, batch, probe, probing))
 
-        losses, gradients = zip(*in_parallel(run, self.batches, probes), strict=True)
+        losses, gradients = zip(*in_parallel(run, self.batches, list(probes)), strict=True)
         return np.concatenate(losses), np.concatenate(gradients)

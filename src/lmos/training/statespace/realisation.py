@@ -37,12 +37,13 @@ class Record(NamedTuple):
 
 def on_grid(linear: Block, series: Sequence[Series], step: float) -> list[Record]:
     """The readings where they lie on the grid, and the linear limit's curves elsewhere."""
-    pieces, total = [], 0
+    pieces, total = [], 0.0
     for each in series:
-        for start in np.unique(np.searchsorted(each.times, np.arange(0, each.times[-1], LONGEST * step)[:100])):
-            if total < MOST_SAMPLES:
-                pieces.append(each.rows(slice(start, np.searchsorted(each.times, each.times[start] + LONGEST * step))))
-                total += pieces[-1].times[-1] / step
+        start = 0
+        while start < len(each.times) and total < MOST_SAMPLES:
+            end = int(np.searchsorted(each.times, each.times[start] + LONGEST * step, "right"))
+            pieces.append(each.rows(slice(start, end)))
+            start, total = end, total + 1 + pieces[-1].times[-1] / step
     grids = [step * np.arange(int(each.times[-1] / step + 1.01)) for each in pieces]
     curves = linear.predict(
         pieces, [Query(grid, each.clock[0] + grid) for each, grid in zip(pieces, grids, strict=True)]
@@ -51,7 +52,7 @@ def on_grid(linear: Block, series: Sequence[Series], step: float) -> list[Record
     for each, grid, curve in zip(pieces, grids, curves, strict=True):
         place = np.round(each.times / step).astype(int)
         on_time = (np.abs(each.times / step - place) < 0.02) & (place < len(grid))
-        row, channel = np.nonzero(~np.isnan(each.values) & on_time[:, None])
+        row, channel = np.nonzero(~np.isnan(each.exact) & on_time[:, None])
         curve.mean[place[row], channel] = each.values[row, channel]
         records.append(Record(curve.mean, each.inputs[np.maximum(np.searchsorted(each.times, grid - step / 2) - 1, 0)]))
     return records
