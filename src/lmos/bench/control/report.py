@@ -17,8 +17,8 @@ RUN = ["room", "method", "seed"]
 HEADINGS = {
     "cost": "J, fixed case",
     "mean_cost": "J, random loads",
-    "peak": "Peak, Hz",
-    "final": "Final, Hz",
+    "peak": "Peak, mHz",
+    "final": "Final, mHz",
     "effort": "Effort",
 }
 STYLES: dict[str, dict[str, Any]] = {
@@ -29,7 +29,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "mbpo-gp": {"color": "C2"},
     "mbpo-swing": {"color": "C1"},
     "mbpo-lmos": {"color": "C0", "linewidth": 2.2},
-    "mbpo-true": {"color": "C7"},
+    "mbpo-true": {"color": "C5"},
     "plan-lmos": {"color": "C9"},
     "plan-true": {"color": "C4", "linestyle": "-."},
 }
@@ -92,7 +92,9 @@ def _curve(axes: Axes, method: str, costs: pd.DataFrame) -> None:
 
 def _sections(measures: pd.DataFrame) -> Iterator[str]:
     yield "# Frequency control\n\nEach figure is the mean over seeds ± their standard deviation.\n"
-    for room, methods in _by_room(by_run(measures)).items():
+    scores = by_run(measures)
+    scores[["peak", "final"]] *= 1000
+    for room, methods in _by_room(scores).items():
         lines = (
             [METHODS[method].title, str(len(runs)), *(with_spread(runs[name]) for name in HEADINGS)]
             for method, runs in methods.items()
@@ -121,7 +123,7 @@ def _by_room(rows: pd.DataFrame) -> dict[str, dict[str, pd.DataFrame]]:
 
 
 def _heading(room: str) -> str:
-    return f"{room.capitalize()} room: {ROOMS[room]:g} pu an inverter"
+    return f"{room.capitalize()} room: {ROOMS[room]:g} pu for each inverter"
 
 
 def _style(method: str) -> dict[str, Any]:
@@ -130,5 +132,5 @@ def _style(method: str) -> dict[str, Any]:
 
 def _with_legend(figure: Figure) -> Figure:
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(lines.values(), lines, loc="outside right upper", frameon=False)
+    figure.legend(handles=lines.values(), loc="outside right upper", frameon=False)
     return figure
