@@ -15,14 +15,13 @@ if TYPE_CHECKING:
 @contextmanager
 def opened(model: Path, output: str | None, *sources: str | None) -> Iterator["lmos.LatentMoS"]:
     """The model, once the output is known to be safe, with a sign of life on the terminal while it works."""
-    from rich.console import Console
-
     from lmos.data.files import output_format
+    from lmos.progress import console
 
     if output is not None and output != "-":
         check_output(Path(output), model, *sources)
         output_format(output)
-    with Console(stderr=True).status("working"):
+    with console.status("working"):
         cache_compilations()
         yield lmos.load(model)
 

@@ -1,6 +1,7 @@
 """The series of one table, ready for a model, and the way to put questions about them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,9 +14,13 @@ from lmos.data.roles import Roles
 from lmos.data.rows import Rows
 from lmos.data.scaling import Scaling
 from lmos.errors import FitError
+from lmos.progress import following
 from lmos.series import Prediction, Query, Series
 
 Predict = Callable[[Sequence[Series], Sequence[Query]], Sequence[Prediction]]
+
+LONG = 500_000
+"""Cells, given and asked for, from which answering shows its progress."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,8 @@ class Panel:
             (at, part) for at, part in enumerate(_slices(series[order], len(self.series))) if part.stop > part.start
         ]
         queries = [Query(located.times[part], located.clock[part], spread) for _, part in asked]
-        found = predict([self.series[at] for at, _ in asked], queries) if asked else []
+        with following("answering") if answer.mean.size + self.values.size >= LONG else nullcontext():
+            found = predict([self.series[at] for at, _ in asked], queries) if asked else []
         for name in ("mean", "variance", "noise") if spread else ("mean",):
             whole = getattr(answer, name)
             for (_, part), each in zip(asked, found, strict=True):

@@ -9,6 +9,7 @@ import pytest
 from scipy.linalg import expm
 from scipy.stats import truncnorm
 
+from lmos import progress
 from lmos.model.statespace import conditioning
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.templates import Overlap, Templates
@@ -86,6 +87,12 @@ def test_series_of_fifty_lengths_take_a_handful_of_compilations(shocked, record,
         for rows in range(3, 1200, 24):
             shocked.predict([record(rows)], [query(np.linspace(0, 50, rows))])
     assert 0 < sum("Finished XLA compilation" in line for line in caplog.messages) <= 8
+
+
+def test_progress_through_a_long_series_rises_to_its_end(linear, record, caplog):
+    with caplog.at_level("INFO", "lmos"), progress.following("answering"):
+        linear.predict([record(400)], [query([1.0])])
+    assert [int(line.split()[1][:-1]) // 25 for line in caplog.messages] == [0, 1, 2, 3, 4]
 
 
 def test_a_crowd_of_short_series_gets_the_answers_of_each_alone(linear, record, monkeypatch):

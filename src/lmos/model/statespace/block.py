@@ -9,6 +9,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Complex, Float
 
+from lmos import progress
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.conditioning import Conditioner, Posterior
 from lmos.model.statespace.planes import to_planes
@@ -133,19 +134,18 @@ class Block(eqx.Module):
     def _blended_means(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
         """Once a series' blend of the templates is known, the smoother needs only the one column that it leaves."""
         clock, templates, nothing = self.clock, self.templates, Query(np.zeros(0), np.zeros(0), spread=False)
-        blends = {
-            index: templates.blended(
-                Overlap.of(posterior.misfits).blend(float(templates.weight), float(templates.affinity)).mean
-            )
-            for index, posterior in self.posteriors(series, [nothing] * len(series))
-        }
+        weight, affinity = float(templates.weight), float(templates.affinity)
+        with progress.part(0, 0.6):
+            overlaps = ((at, Overlap.of(each.misfits)) for at, each in self.posteriors(series, [nothing] * len(series)))
+            blends = {at: templates.blended(overlap.blend(weight, affinity).mean) for at, overlap in overlaps}
 
         def curves(index: int, times: np.ndarray) -> Float[np.ndarray, "time channel"]:
             return blends[index].at(clock, times[:, None], np.arange(len(self.widening)))[..., 0]
 
         rest = [replace(each, values=each.values - curves(index, each.clock)) for index, each in enumerate(series)]
         bare = replace(self, templates=Templates.blank(len(self.widening)))
-        found = bare._predictions(bare.posteriors(rest, queries), queries)
+        with progress.part(0.6, 1):
+            found = bare._predictions(bare.posteriors(rest, queries), queries)
         return [replace(each, mean=each.mean + curves(index, queries[index].clock)) for index, each in enumerate(found)]
 
     def _in_slices(self, series: Series, query: Query) -> Prediction:
@@ -158,22 +158,25 @@ class Block(eqx.Module):
     def _gated_predictions(self, series: Sequence[Series], queries: Sequence[Query], retry: bool) -> list[Prediction]:
         """A filter that starts in the wrong place may never find the state. That shows, as readings that the linear
         limit makes more likely. Such a series is tried again from other starts, and then left to the linear limit."""
-        guesses, plain = self.guess_starts(series)
-        found = dict(self.posteriors(series, queries, guesses))
+        with progress.part(0, 0.1):
+            guesses, plain = self.guess_starts(series)
+        with progress.part(0.1, 1):
+            found = dict(self.posteriors(series, queries, guesses))
 
         def lost(index: int, slack: float) -> bool:
-            return found[index].loss > plain[index].loss + slack or not all(
-                np.isfinite(part).all() for part in found[index].answer
-            )
+            finite = all(np.isfinite(part).all() for part in found[index].answer)
+            return not finite or found[index].loss > plain[index].loss + slack
 
         others = Guess(to_planes(self.starts), np.full(STARTS, GUESS_VARIANCE))
         for index, (each, query) in enumerate(zip(series, queries, strict=True)):
             if retry and lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
-                retries = dict(self.posteriors([each] * STARTS, [query] * STARTS, others))
+                with progress.part(1, 1):
+                    retries = dict(self.posteriors([each] * STARTS, [query] * STARTS, others))
                 found[index] = min(found[index], *retries.values(), key=attrgetter("loss"))
         # The bar is high, since a model that is better over long gaps may be worse from one reading to the next.
         left = [index for index in found if lost(index, 5 + 2 * len(plain[index].misfits))]
-        instead = self.linear_limit().predict([series[index] for index in left], [queries[index] for index in left])
+        with progress.part(1, 1):
+            instead = self.linear_limit().predict([series[index] for index in left], [queries[index] for index in left])
         answers = dict(zip(left, instead, strict=True))
         return [answers.get(index) or self._prediction(found[index], query) for index, query in enumerate(queries)]
 

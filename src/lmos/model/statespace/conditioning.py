@@ -5,7 +5,7 @@ Every series goes through the same few compiled programs, and memory does not gr
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from lmos import progress
 from lmos.model.statespace.asked import Asked
 from lmos.model.statespace.clock import Clock
 from lmos.model.statespace.kalman import Anchor, Guide, Trace, run_filter
@@ -107,12 +108,26 @@ class Conditioner:
         """
         guesses = Guess(np.zeros((len(queries), 0), complex), np.zeros(len(queries))) if guesses is None else guesses
         censored, spread = bool(routes.steps.below.any()), any(query.spread for query in queries)
+        batches = list(_batches(routes.sizes))
+        # Each chunk is gone over forwards and backwards, and by a gated system about three times.
+        tick = progress.counter(sum(len(batch.parts) for batch in batches) * (6 if self.system.shape.gated else 2))
+        task = _Task(self, routes, censored, spread, tick)
 
         def run(batch: _Batch) -> list[tuple[int, Posterior]]:
-            sweep = _Sweep(self, routes, batch, Guess(*(part[batch.lanes] for part in guesses)), censored, spread)
+            sweep = _Sweep(task, batch, Guess(*(part[batch.lanes] for part in guesses)))
             return list(zip(batch.own, sweep.posteriors([queries[index] for index in batch.own]), strict=True))
 
-        return chain.from_iterable(in_parallel(run, list(_batches(routes.sizes))))
+        return chain.from_iterable(in_parallel(run, batches))
+
+
+class _Task(NamedTuple):
+    """What the batches of one call share."""
+
+    conditioner: Conditioner
+    routes: Routes
+    censored: bool
+    spread: bool
+    tick: Callable[[], None]
 
 
 class _Batch(NamedTuple):
@@ -127,11 +142,10 @@ def _batches(sizes: Int[np.ndarray, " series"]) -> Iterator[_Batch]:
     order, start = np.argsort(-sizes, kind="stable"), 0
     crowded = np.count_nonzero(sizes <= 2 * CROWD[1]) >= CROWDED
     while start < len(order):
-        # A series much longer than the next few would leave the other lanes idle.
         longest, fourth = sizes[order[start]], sizes[order[start + 3]] if start + 3 < len(order) else 0
-        lanes, chunk = (
-            LONE if longest > max(LONE[1], 4 * fourth) else CROWD if crowded and longest <= 2 * CROWD[1] else USUAL
-        )
+        lanes, chunk = CROWD if crowded and longest <= 2 * CROWD[1] else USUAL
+        if longest > max(LONE[1], 4 * fourth):  # It would leave the other lanes idle.
+            lanes, chunk = LONE
         own = order[start : (start := start + lanes)]
         yield _Batch(own.tolist(), np.resize(own, lanes), [slice(at, at + chunk) for at in range(0, longest, chunk)])
 
@@ -139,16 +153,15 @@ def _batches(sizes: Int[np.ndarray, " series"]) -> Iterator[_Batch]:
 class _Sweep:
     """The passes over one batch of routes."""
 
-    def __init__(
-        self, conditioner: Conditioner, routes: Routes, batch: _Batch, guesses: Guess, censored: bool, spread: bool
-    ) -> None:
+    def __init__(self, task: _Task, batch: _Batch, guesses: Guess) -> None:
+        conditioner, self.routes, self.censored, self.spread, self.tick = task
         self.system, self.clock, self.shadows = conditioner.system, conditioner.clock, conditioner.shadows
-        self.routes, self.batch, self.censored, self.spread = routes, batch, censored, spread
-        self.steps = lru_cache(KEPT_CHUNKS)(self._steps)
+        self.batch = batch
         self.taken = np.zeros((len(batch.lanes), batch.parts[-1].stop), bool)
-        self.columns = self.steps(0).values.shape[-1]
+        self.first_steps = [self._lay_out(part) for part in batch.parts[:KEPT_CHUNKS]]
+        self.columns = self.first_steps[0].values.shape[-1]
         self.misfits, self.losses = np.zeros((*self.taken.shape, self.columns)), np.zeros(self.taken.shape)
-        first = routes.steps[routes.heads[batch.lanes]]
+        first = self.routes.steps[self.routes.heads[batch.lanes]]
         self.start = _begin(self.system, first.inputs, self.clock.doubt(first.clock), guesses, np.zeros(self.columns))
         self.guide: Guide | None = None
         if self.system.shape.gated:
@@ -182,7 +195,9 @@ class _Sweep:
         return answer
 
     def _steps(self, number: int) -> Steps:
-        part = self.batch.parts[number]
+        return self.first_steps[number] if number < KEPT_CHUNKS else self._lay_out(self.batch.parts[number])
+
+    def _lay_out(self, part: slice) -> Steps:
         lanes = self.routes.stacked(self.batch.lanes, slice(part.start - 1, part.stop))
         steps = to_steps(lanes, self.clock, censored=self.censored)
         self.taken[:, part] = steps.taken
@@ -193,7 +208,7 @@ class _Sweep:
 
     def _forward(self, belief: Belief, number: int) -> tuple[Belief, tuple[Belief, Trace]]:
         guide = jax.tree.map(lambda whole: whole[:, self.batch.parts[number]], self.guide)
-        return _forward(self.system, belief, self.steps(number), guide)
+        return _forward(self.system, belief, self._steps(number), guide)
 
     def _filter(self, kept: int) -> list[tuple[Belief, Any]]:
         """Each chunk's first belief, and for the last few what the smoother needs of it."""
@@ -201,13 +216,14 @@ class _Sweep:
         for number, part in enumerate(self.batch.parts):
             keep = number >= len(self.batch.parts) - kept
             after, passed = (
-                self._forward(belief, number) if keep or self.guide else _skim(self.system, belief, self.steps(number))
+                self._forward(belief, number) if keep or self.guide else _skim(self.system, belief, self._steps(number))
             )
             traces = passed[1]
             self.misfits[:, part] = np.asarray(traces.innovation) / np.sqrt(np.asarray(traces.variance))[..., None]
             self.losses[:, part] = traces.loss
             checkpoints.append((belief, passed if keep else None))
             belief = after
+            self.tick()
         return checkpoints
 
     def _smooth(self) -> Iterator[tuple[slice, Interval, Anchor | None]]:
@@ -226,6 +242,7 @@ class _Sweep:
         for number, (beliefs, traces) in zip(numbers, chunks, strict=True):
             part = self.batch.parts[number]
             evidence, at_end, anchors = _backward(self.system, evidence, beliefs, traces, 1.0 * self.taken[:, part])
+            self.tick()
             yield part, Interval(beliefs, anchors and anchors.spread, traces.response, at_end), anchors
 
     def _settle(self) -> None:

@@ -6,6 +6,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from lmos import progress
 from lmos.model.base import AbstractModel
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.spec import StateSpaceSpec
@@ -24,9 +25,10 @@ class StateSpaceModel(AbstractModel):
         self.spec = spec
 
     def predict(self, series: Sequence[Series], queries: Sequence[Query]) -> list[Prediction]:
-        parts = [
-            block.predict([each.channels(block.spec.channels) for each in series], queries) for block in self.blocks
-        ]
+        parts = []
+        for number, block in enumerate(self.blocks):
+            with progress.part(number / len(self.blocks), (number + 1) / len(self.blocks)):
+                parts.append(block.predict([each.channels(block.spec.channels) for each in series], queries))
         if len(parts) == 1:
             return parts[0]
         order = np.argsort(np.concatenate([block.channels for block in self.spec.blocks]))
