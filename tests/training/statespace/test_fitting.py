@@ -13,7 +13,7 @@ from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace import fitting, growth
+from lmos.training.statespace import candidates, fitting, growth
 from lmos.training.statespace.fitting import fit
 
 TIMES = np.linspace(0, 20, 81)
@@ -94,6 +94,21 @@ def test_a_stream_locks_on_to_a_pendulum_and_again_after_it_is_knocked(pendulum)
     for first, second, own in zip(series, series[1:], truth[1:], strict=False):
         for tracker in (start, start.after(first, 0.0)):
             assert rmse(tracker.through(second, 0.25)[1].mean[40:] - own[40:]) < 0.03
+
+
+def test_experts_whose_training_would_not_compile_in_time_are_used_as_sketched(monkeypatch):
+    now, compile_smoother = [0.0], candidates._compile_smoother
+
+    def slowly(block):
+        now[0] += 6 * (block.gated is not None)
+        compile_smoother(block)
+
+    monkeypatch.setattr(candidates, "_compile_smoother", slowly)
+    series, truth = thinned(pendulums(32, 0), 0.3, 0.02), pendulums(16, 1)
+    model = fit(series, Layout(2, clock="shared"), Settings(), Budget(15, clock=lambda: now[0]), seed=0)
+    assert now == [6]
+    assert not model.blocks[0].gated.flow.mixture.gate.any()
+    assert rmse(answers(model, thinned(truth, 0.3, 0.02, seed=1))[0] - truth) < 0.05
 
 
 def test_a_refit_keeps_the_law(pendulum):

@@ -31,6 +31,7 @@ logger = logging.getLogger("lmos")
 KNOTS_PER_CYCLE = 18
 CURVE_TIMES = 192
 SHOCKED_LENGTH = 320
+AMPLE_SECONDS = 20.0
 FEWEST_READINGS, FEW_READINGS = 7, 2500
 LARGER_READINGS = 500
 """Fewer cannot pin down the experts of two planes."""
@@ -94,9 +95,14 @@ class Candidate:
     seen: Survey
     scoring: Scoring
     block: Block
+    compiling: float | None = None
+    """The seconds that its smoother took to compile, if they were counted."""
 
     def train(self, budget: Budget, label: str, share: float = 1.0) -> None:
         shape, scoring, effort = self.block.system.shape, self.scoring, self.problem.effort
+        if shape.gated and not scoring.passes and not self._can_compile(budget):
+            logger.info("`max_time` leaves no time for %s, so the weights stay as they are.", label)
+            return
         each_step = 8 + 7 * shape.gated if shape.gated else 2 + 0.09 * shape.planes**2
         each_pass = sum(each_step * batch.weight.size + 2500 for batch in scoring.likelihood.batches)
         allowed = (GATED if shape.gated else LINEAR).microseconds * effort
@@ -116,6 +122,14 @@ class Candidate:
         length = self.scoring.likelihood.batches[0].weight.shape[1]
         self.scoring.likelihood = Likelihood.of(_windows_for(self.block, self.problem, series, length))
         self.train(budget, "refining", 0.4)
+
+    def _can_compile(self, budget: Budget) -> bool:
+        """A compilation cannot be cut short, and the likelihood's takes about twice as long as the smoother's."""
+        if self.compiling is None and budget.remaining < AMPLE_SECONDS:
+            start = budget.clock()
+            _compile_smoother(self.block)
+            self.compiling = budget.clock() - start
+        return budget.remaining > 2 * (self.compiling or 0)
 
     @staticmethod
     def resuming(problem: Problem, block: Block, series: Sequence[Series]) -> "Candidate":
