@@ -41,10 +41,11 @@ def test_a_state_knows_nothing_of_the_future(model, episodes):
     np.testing.assert_array_equal(model.states([changed])[:31], model.states(episodes[:1])[:31])
 
 
-def test_the_true_model_replays_the_plant(episodes):
+def test_the_true_model_misses_only_the_loads_arrival(episodes):
     model = TrueModel(grid.ROOM)
     readings = model.step(model.states(episodes), np.concatenate([episode.actions for episode in episodes]), None)[1]
-    np.testing.assert_allclose(readings, np.concatenate([episode.readings[1:] for episode in episodes]), atol=1e-6)
+    errors = readings.reshape(len(episodes), grid.STEPS, -1) - [episode.readings[1:] for episode in episodes]
+    assert np.flatnonzero(abs(errors).max((0, 2)) > 1e-6).tolist() == [grid.LOAD_STEP]
 
 
 def test_the_swing_model_recovers_a_plant_without_governors(monkeypatch):

@@ -8,11 +8,11 @@ from scipy.optimize import root
 from lmos.control.episodes import Action, Episode, Readings, States
 from lmos.control.power_grid import LOAD_STEP, advance, measure
 
-PLANT, LOAD, CLOCK = slice(15), slice(15, 18), slice(18, 19)
+PLANT, LOAD = slice(15), slice(15, 18)
 
 
 class TrueModel:
-    """A state is the plant's own, the load that is on or coming, and the count of steps taken."""
+    """A state is the plant's own and the load in the last step. Like the others, it does not foresee the load."""
 
     def __init__(self, room: float) -> None:
         self.room = room
@@ -32,15 +32,14 @@ class TrueModel:
         return np.concatenate(self._replay(loads, actions[:-1]))
 
     def step(self, states: States, actions: Action, rng: np.random.Generator | None) -> tuple[States, Readings]:
-        load, clock = states[:, LOAD], states[:, CLOCK]
-        plant = advance(_plant(states), self.room * actions - load * (clock >= LOAD_STEP))
-        return np.hstack([*plant, load, clock + 1]), measure(plant)
+        plant = advance(_plant(states), self.room * actions - states[:, LOAD])
+        return np.hstack([*plant, states[:, LOAD]]), measure(plant)
 
     def _replay(self, loads: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        states = [np.zeros((actions.shape[1], CLOCK.stop))]
-        states[0][:, LOAD] = loads.reshape(-1, 3)
-        for action in actions:
-            states.append(self.step(states[-1], action, None)[0])
+        states = [np.zeros((actions.shape[1], LOAD.stop))]
+        for step, action in enumerate(actions):
+            loaded = np.hstack([states[-1][:, PLANT], loads.reshape(-1, 3) * (step >= LOAD_STEP)])
+            states.append(self.step(loaded, action, None)[0])
         return np.stack(states, axis=1)
 
 
