@@ -64,7 +64,7 @@ def traces(measures: pd.DataFrame) -> Figure:
             axes.set(xlabel="time, s", ylabel="grid frequency deviation, mHz")
         whole.set_title(_heading(room), loc="left")
         shallowest = sorted(-1000 * rows["value"].min() for rows in firsts.values())[len(firsts) // 2]
-        close.set(xlim=(0, 5), ylim=(-1.3 * shallowest, 0.4 * shallowest))
+        close.set(xlim=(0, 5), ylim=(-1.5 * shallowest, 0.4 * shallowest))
     return _with_legend(figure)
 
 
