@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -56,11 +55,8 @@ def explore(room: float, seed: int) -> pd.DataFrame:
 
 
 def _controller(state: Stream) -> Controller:
-    goals: dict[str, Any] = {
-        "target": dict.fromkeys(grid.CHANNELS[:3], 0),
-        "bounds": dict.fromkeys(grid.INPUTS, (-1, 1)),
-    }
-    plan, steps = partial(planner.plan, **goals, smoothing=SMOOTHING, horizon=HORIZON, every=grid.STEP), count()
+    target, bounds, steps = dict.fromkeys(grid.CHANNELS[:3], 0), dict.fromkeys(grid.INPUTS, (-1, 1)), count()
+    plan = partial(planner.plan, target=target, bounds=bounds, smoothing=SMOOTHING, horizon=HORIZON, every=grid.STEP)
     state.update(0.0, dict.fromkeys(grid.INPUTS, 0.0))
 
     def act(readings: np.ndarray) -> np.ndarray:
