@@ -1,4 +1,4 @@
-"""A cheap model that stands in for the real ones wherever a test is about tables."""
+"""How tests compile, and a cheap model that stands in for the real ones wherever a test is about tables."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,20 @@ from lmos import LatentMoS
 from lmos.model.base import AbstractModel
 from lmos.series import Prediction
 from lmos.training.presets import PRESETS, Preset
+
+
+def pytest_collection_modifyitems(items):
+    """The long modules first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("trains"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compilation(request):
+    """Most tests would spend longer optimising their programs than running them. None may use the user's cache."""
+    jax.config.update("jax_disable_most_optimizations", not request.node.get_closest_marker("trains"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+        yield
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.trains
+
 
 def run(name):
-    return runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py")
+    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
 
 
 def test_the_power_engineer_gets_the_outage_and_the_modes():

@@ -1,6 +1,5 @@
-"""Fleets, with the stand-in model. The Dask test uses real workers and a kept model file."""
+"""Fleets, with the stand-in model."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -83,20 +82,15 @@ def test_bad_places_are_refused_before_any_work(source, by, output, message):
         fleet.impute(source, "models", output, by=by)
 
 
-def test_a_dask_cluster_fills_as_one_model_does():
+def test_the_commands_run_on_a_dask_cluster(fits):
     distributed = pytest.importorskip("distributed")
-    kept = Path(__file__).with_name("kept") / "format-1"
-    rows = lmos.read(kept.with_suffix(".csv"))
-    pd.concat([rows.assign(site=site) for site in "ab"]).to_parquet("data", partition_cols=["site"])
-    Path("models").mkdir()
-    shutil.copy(kept.with_suffix(".lmos"), "models/site=a.lmos")
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
-        pytest.raises(SystemExit, match="1"),
-    ):
-        main(
-            ["fleet", "impute", "models", "data", "--by", "site", "-o", "out", "--scheduler", cluster.scheduler_address]
-        )
-    found = pd.read_parquet("out/site=a/filled.parquet")
-    np.testing.assert_allclose(found.level, rows.level.fillna(rows["expected level"]), rtol=1e-3)
-    assert not Path("out/site=b").exists()
+    table().to_parquet("data", partition_cols=["site"])
+    # The stand-in model lives in this process, so the workers do too.
+    with distributed.LocalCluster(
+        n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        for line in ("fit data -o models", "impute models data -o out"):
+            with pytest.raises(SystemExit, match="0"):
+                main(["fleet", *line.split(), "--by", "site", "--scheduler", cluster.scheduler_address])
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) >= 6
+    np.testing.assert_allclose(filled("out").load, np.add.outer([0, 10, 20], np.arange(9)).ravel())

@@ -14,6 +14,8 @@ from lmos import FitError, InputError, LatentMoS
 from lmos.cli import main
 from lmos.training.presets import PRESETS
 
+pytestmark = pytest.mark.trains
+
 CHANNELS = ["freq", "volt"]
 REST, SWING = np.array([60, 345_000]), np.array([0.02, 500])
 

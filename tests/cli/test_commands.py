@@ -25,7 +25,6 @@ LOG = """when;rig;flow;valve;note
 def run(fits, tmp_path, monkeypatch, capsys):
     """Runs a command in a folder with `log.csv` and `m.lmos`, and gives its output and its notes."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
 
     def run(line, status=0):
         with pytest.raises(SystemExit) as stop:

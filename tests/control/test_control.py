@@ -246,7 +246,6 @@ class TestCommands:
     @pytest.fixture
     def run(self, model, spring, tmp_path, monkeypatch, capsys):
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
         model.save("m.lmos")
         spring.log().to_csv("log.csv", index=False)
 

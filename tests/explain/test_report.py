@@ -12,6 +12,8 @@ import lmos
 from lmos.cli import main
 from lmos.datasets.vibrations import ringdowns
 
+pytestmark = pytest.mark.trains
+
 MODES = [(0.4, 0.05)]
 HOSTILE = "</td><script>document.title='taken'</script> $\\frac$"
 

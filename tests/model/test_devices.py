@@ -26,7 +26,7 @@ np.testing.assert_allclose(split.losses(block.linear)[1], Likelihood([windows]).
 
 def test_two_devices_share_a_batch_and_give_the_answers_and_gradients_of_one():
     kept = Path(__file__).parents[1] / "kept" / "format-1"
-    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     subprocess.run([sys.executable, "-c", ON_TWO_DEVICES, kept], env=os.environ | devices, check=True)
 
 

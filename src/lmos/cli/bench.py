@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from lmos.cli.bench_control import control
 from lmos.cli.groups import with_option_groups
-from lmos.cli.options import Columns, Jobs, Reading, Scheduler, split, valued
+from lmos.cli.options import Columns, Jobs, Reading, Scheduler, items, valued
 from lmos.errors import FitError, InputError
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Sources:
                 reading.read(str(path)), step=self.step, window=self.window, **columns.settings()
             )
 
-        if (names := _items(self.data)) is None:
+        if (names := items(self.data)) is None:
             return None
         paths = {name: Path(name).expanduser() for name in names if name not in catalog.NAMES}
         if len({path.name for path in paths.values()}) < len(paths):
@@ -91,12 +91,12 @@ def paper(
     from lmos.bench.paper import compare
 
     try:
-        drops = [float(each) for each in _items(drop) or ()]
+        drops = [float(each) for each in items(drop) or ()]
     except ValueError as error:
         raise InputError(f"--drop takes fractions such as 0.3: {error}.") from error
-    data, tasks, tracks = sources.chosen(columns, reading), _items(task) or TASKS, _items(track) or ["complete"]
+    data, tasks, tracks = sources.chosen(columns, reading), items(task) or TASKS, items(track) or ["complete"]
     running.print(
-        lambda run: compare(data, _items(method), tasks=tasks, drops=drops, tracks=tracks, run=run), sources.data_dir
+        lambda run: compare(data, items(method), tasks=tasks, drops=drops, tracks=tracks, run=run), sources.data_dir
     )
 
 
@@ -120,8 +120,8 @@ def samples(
     """Train on 5 to 80 series. By default: latent-ode, lmos-paper, kriging and lmos, on the glycolytic oscillator."""
     from lmos.bench import studies
 
-    data, tracks = sources.chosen(columns, reading), _items(track) or ["complete"]
-    running.print(lambda run: studies.samples(run, data, _items(method), tracks), sources.data_dir)
+    data, tracks = sources.chosen(columns, reading), items(track) or ["complete"]
+    running.print(lambda run: studies.samples(run, data, items(method), tracks), sources.data_dir)
 
 
 def report(
@@ -132,10 +132,6 @@ def report(
     from lmos.bench.report.page import write_report
 
     write_report(folder, page)
-
-
-def _items(lists: list[str] | None) -> list[str] | None:
-    return list(dict.fromkeys(item for each in lists for item in split(each) or ())) if lists else None
 
 
 bench = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Rerun the paper's experiments.")

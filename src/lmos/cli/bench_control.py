@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lmos.cli.options import split, valued
+from lmos.cli.options import Jobs, Scheduler, items, valued
 from lmos.errors import FitError
 
 
@@ -17,12 +17,12 @@ def control(
     ] = None,
     room: Annotated[list[str] | None, valued("NAME", "`wide`, or `tight`, where the inverters fall short.")] = None,
     seeds: Annotated[int, Option(metavar="N", min=1, help="Learn with seeds 0 to N - 1.")] = 3,
-    steps: Annotated[int, valued("N", "Real steps for PPO and MBPO, in whole episodes of 100.")] = 3000,
+    steps: Annotated[int, valued("N", "Real steps for each learner, in whole episodes of 100.")] = 3000,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder to resume from, and for results, tables and figures.")
     ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", min=1, help="Runs at a time. By default, one a core.")] = None,
-    scheduler: Annotated[str | None, valued("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Control the frequency of three machines by PPO, MBPO, planning and plain feedback: Section 4.5.
 
@@ -34,7 +34,9 @@ def control(
     from lmos.cluster import cluster
 
     with cluster(scheduler):
-        measures = compare(_names(method), _names(room), seeds=seeds, steps=steps, folder=output, workers=jobs)
+        measures = compare(
+            items(method) or (), items(room) or (), seeds=seeds, steps=steps, folder=output, workers=jobs
+        )
     failed = measures["error"] != ""
     if not failed.all():
         typer.echo(report.by_run(measures).to_csv(index=False, lineterminator="\n"), nl=False)
@@ -42,7 +44,3 @@ def control(
             report.write_report(load(output / FILE), output)
     if failed.any():
         raise FitError(f"{failed.sum()} of the runs failed. Their errors are above.")
-
-
-def _names(lists: list[str] | None) -> list[str]:
-    return list(dict.fromkeys(name for each in lists or () for name in split(each) or ()))

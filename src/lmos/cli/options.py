@@ -36,6 +36,11 @@ def split(items: str | None) -> list[str] | None:
     return None if items is None else [item.strip() for item in next(csv.reader([items], skipinitialspace=True))]
 
 
+def items(lists: list[str] | None) -> list[str] | None:
+    """Each item once, from an option that takes lists and may be repeated."""
+    return list(dict.fromkeys(item for each in lists for item in split(each) or ())) if lists else None
+
+
 @dataclass(frozen=True)
 class Reading:
     """How to read a file, where it leaves room for doubt."""

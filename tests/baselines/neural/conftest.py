@@ -5,15 +5,6 @@ import pytest
 from lmos.baselines.neural.network import Question
 
 
-@pytest.fixture(scope="module", autouse=True)
-def quick_compilation():
-    """These tests spend their time compiling, and next to none running."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
 @pytest.fixture(scope="session")
 def network_of():
     """Builds a method's network with every array drawn at random on the host, which takes no compilation."""

@@ -47,7 +47,11 @@ def test_the_learners_take_the_steps_that_are_asked_for(bench, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["--method", "sac"], "mbpo-lmos"), (["--room", "0.02"], "wide, tight"), (["--steps", 250], "episodes of 100")],
+    [
+        (["--method", "sac"], "mbpo-lmos"),
+        (["--room", "0.02"], "'wide', 'tight'"),
+        (["--steps", 250], "episodes of 100"),
+    ],
 )
 def test_bad_options_name_the_fix(bench, arguments, words):
     status, _, message = bench(*arguments)

@@ -16,6 +16,8 @@ from lmos.training.settings import Settings
 from lmos.training.statespace import candidates, fitting, growth
 from lmos.training.statespace.fitting import fit
 
+pytestmark = pytest.mark.trains
+
 TIMES = np.linspace(0, 20, 81)
 
 
@@ -96,24 +98,18 @@ def test_a_stream_locks_on_to_a_pendulum_and_again_after_it_is_knocked(pendulum)
             assert rmse(tracker.through(second, 0.25)[1].mean[40:] - own[40:]) < 0.03
 
 
-def test_experts_whose_training_would_not_compile_in_time_are_used_as_sketched(monkeypatch):
-    now, compile_smoother = [0.0], candidates._compile_smoother
-
-    def slowly(block):
-        now[0] += 6 * (block.gated is not None)
-        compile_smoother(block)
-
-    monkeypatch.setattr(candidates, "_compile_smoother", slowly)
-    series, truth = thinned(pendulums(32, 0), 0.3, 0.02), pendulums(16, 1)
-    model = fit(series, Layout(2, clock="shared"), Settings(), Budget(15, clock=lambda: now[0]), seed=0)
-    assert now == [6]
-    assert not model.blocks[0].gated.flow.mixture.gate.any()
-    assert rmse(answers(model, thinned(truth, 0.3, 0.02, seed=1))[0] - truth) < 0.05
+def test_experts_whose_training_would_not_compile_in_time_stay_as_they_are(pendulum, monkeypatch):
+    now = []
+    monkeypatch.setattr(candidates, "_compile_smoother", lambda _: now.append(6))
+    series, budget = thinned(pendulums(32, 5), 0.3, 0.02), Budget(15, clock=lambda: sum(now))
+    [block] = fitting.refit(pendulum, series, Layout(2, clock="shared"), budget, seed=0).blocks
+    jax.tree.map(np.testing.assert_array_equal, block.gated, pendulum.blocks[0].gated)
 
 
 def test_a_refit_keeps_the_law(pendulum):
     model = fitting.refit(pendulum, thinned(pendulums(32, 5), 0.3, 0.02), Layout(2, clock="shared"), Budget(), seed=0)
     truth = pendulums(16, 1)
+    assert (model.blocks[0].gated.flow.frequency != pendulum.blocks[0].gated.flow.frequency).any()
     assert rmse(answers(model, thinned(truth, 0.3, 0.02, seed=1))[0] - truth) < 0.015
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from lmos.bench import jobs
 from lmos.bench.control import scores
 from lmos.bench.control.methods import METHODS, ROOMS, Stage
+from lmos.bench.plan import chosen
 from lmos.control.power_grid import STEP, STEPS
 from lmos.errors import InputError
 
@@ -31,8 +32,8 @@ def compare(
     workers: int | None = None,
 ) -> pd.DataFrame:
     """By default, all the methods in both rooms. Runs that the folder already holds are not run again."""
-    methods, rooms = methods or list(METHODS), rooms or list(ROOMS)
-    _check(methods, rooms, steps)
+    methods, rooms = chosen("method", methods or METHODS, METHODS), chosen("room", rooms or ROOMS, ROOMS)
+    _check(methods, steps)
     due = [
         jobs.Job(
             {"room": room, "method": method, "seed": seed},
@@ -46,10 +47,7 @@ def compare(
     return jobs.run(due, folder and folder / FILE, workers=workers)
 
 
-def _check(methods: Sequence[str], rooms: Sequence[str], steps: int) -> None:
-    for kind, names, known in (("method", methods, METHODS), ("room", rooms, ROOMS)):
-        if unknown := [name for name in names if name not in known]:
-            raise InputError(f"There is no {kind} called {unknown[0]!r}. Choose from: {', '.join(known)}.")
+def _check(methods: Sequence[str], steps: int) -> None:
     if steps < STEPS or steps % STEPS:
         raise InputError(f"Real steps come in episodes of {STEPS}, but {steps} were asked for. Give a multiple.")
     if (needy := [name for name in methods if METHODS[name].needs_rl]) and not find_spec("stable_baselines3"):

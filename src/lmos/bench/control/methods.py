@@ -60,15 +60,15 @@ def _latent_model(room: float, seed: int) -> WorldModel:
 
 
 def _learned_planner(room: float, steps: int, seed: int) -> Iterator[Stage]:
-    from lmos.bench.control.planning import REAL_STEPS, learned_planner
+    from lmos.bench.control.planning import learned_planner
 
-    yield Stage(REAL_STEPS, learned_planner(room, seed))
+    yield Stage(steps, learned_planner(room, steps, seed))
 
 
 def _true_planner(room: float, steps: int, seed: int) -> Iterator[Stage]:
     from lmos.bench.control.planning import true_planner
 
-    yield Stage(0, true_planner(room))
+    yield Stage(0, true_planner(room, steps))
 
 
 METHODS = {

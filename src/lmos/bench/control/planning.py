@@ -11,6 +11,7 @@ import pandas as pd
 from lmos.control import planner
 from lmos.control import power_grid as grid
 from lmos.control.dynamics import AbstractDynamics, AbstractPlant, Beginning, State, Stretch
+from lmos.control.episodes import Controller
 from lmos.control.observer import Observer
 from lmos.control.stream import Stream
 from lmos.data.learning import learn_schema
@@ -19,9 +20,6 @@ from lmos.data.schema import Schema
 from lmos.estimator import LatentMoS
 from lmos.model.statespace.programs import Array
 
-Controller = Callable[[np.ndarray], np.ndarray]
-
-REAL_STEPS = 3000
 HORIZON = 2.0
 SMOOTHING = 1e-4
 """The cost that is reported has no term for effort."""
@@ -29,23 +27,26 @@ NOISE = 1e-6
 """The variance of a true reading in standard units, which is the least that a learned model allows too."""
 
 
-def learned_planner(room: float, seed: int) -> Callable[[], Controller]:
+def learned_planner(room: float, steps: int, seed: int) -> Callable[[], Controller]:
     model = LatentMoS("t", "episode", inputs=grid.INPUTS, random_state=seed)
-    model.fit(explore(room, seed), progress=False)
+    model.fit(explore(room, steps, seed), progress=False)
     return lambda: _controller(model.stream())
 
 
-def true_planner(room: float) -> Callable[[], Controller]:
-    """The same filters and the same planner. They know the plant's equations and its start, but not the load."""
-    schema, _ = learn_schema(explore(room, 0), TableOptions(time="t", series="episode", inputs=grid.INPUTS))
+def true_planner(room: float, steps: int) -> Callable[[], Controller]:
+    """The same filters and the same planner. They know the plant's equations and its start, but not the load.
+
+    The real steps only set the standard units.
+    """
+    schema, _ = learn_schema(explore(room, steps, 0), TableOptions(time="t", series="episode", inputs=grid.INPUTS))
     observer = Observer.of(TruePlant(schema, room), grid.STEP)
     return lambda: _controller(Stream(schema, observer))
 
 
-def explore(room: float, seed: int) -> pd.DataFrame:
+def explore(room: float, steps: int, seed: int) -> pd.DataFrame:
     """Episodes under random actions, each of which is kept for another step half of the time."""
     plant, rng, rows = grid.PowerGrid(room), np.random.default_rng(seed), []
-    for episode in range(REAL_STEPS // grid.STEPS):
+    for episode in range(steps // grid.STEPS):
         readings, action = plant.reset(seed=int(rng.integers(2**31)))[0], np.zeros(len(grid.INPUTS))
         for step in range(grid.STEPS):
             action = rng.uniform(-1, 1, len(action)) if rng.random() < 0.5 else action
