@@ -12,6 +12,7 @@ from lmos import LatentMoS
 from lmos.model.base import AbstractModel
 from lmos.series import Prediction
 from lmos.training.presets import PRESETS, Preset
+from lmos.training.statespace import growth
 
 
 def pytest_collection_modifyitems(items):
@@ -26,6 +27,12 @@ def compilation(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAX_COMPILATION_CACHE_DIR", "")
         yield
+
+
+@pytest.fixture
+def linear_only(monkeypatch):
+    """For a linear plant, on which trying the experts would take most of the test's time."""
+    monkeypatch.setattr(growth, "gated_candidates", lambda *_, **__: ())
 
 
 @dataclass(frozen=True)

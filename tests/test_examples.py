@@ -12,7 +12,7 @@ def run(name):
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
 
 
-def test_the_power_engineer_gets_the_outage_and_the_modes():
+def test_the_power_engineer_gets_the_outage_and_the_modes(linear_only):
     found = run("power_engineer")
     assert found["fill_error"] < 0.3 * found["line_error"]
     modes = found["report"].modes.head(2).sort_values("frequency")
@@ -25,7 +25,7 @@ def test_the_control_researcher_holds_the_set_point():
     assert abs(found["offset"]) + found["spread"] < found["NOISE"]
 
 
-def test_the_lab_scientist_gets_the_rhythm_and_beats_a_spline():
+def test_the_lab_scientist_gets_the_rhythm_and_beats_a_spline(linear_only):
     found = run("lab_scientist")
     assert 1 / found["mode"].frequency == pytest.approx(found["PERIOD"], rel=0.02)
     assert found["mode"].half_life == pytest.approx(found["HALF_LIFE"], rel=0.2)

@@ -229,7 +229,7 @@ def test_long_horizons(ring, unseen):
     np.testing.assert_allclose(swings(ring.predict(unseen, few)), swings(few), atol=1e-4)
 
 
-def test_inputs():
+def test_inputs(linear_only):
     rng = np.random.default_rng(0)
     u, y = np.repeat(rng.uniform(-1, 1, 30), 8), np.zeros(240)
     for step in range(239):

@@ -13,7 +13,7 @@ from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace import candidates, fitting, growth
+from lmos.training.statespace import candidates, fitting
 from lmos.training.statespace.fitting import fit
 
 pytestmark = pytest.mark.trains
@@ -151,8 +151,7 @@ def test_a_handful_of_readings_gives_modest_answers_and_wide_intervals():
     assert variance.min() > 0.1
 
 
-def test_a_dose_and_not_the_shared_clock_explains_the_response(monkeypatch):
-    monkeypatch.setattr(growth, "gated_candidates", lambda *_, **__: ())
+def test_a_dose_and_not_the_shared_clock_explains_the_response(linear_only):
     rng = np.random.default_rng(0)
 
     def response(dose, times):
