@@ -18,7 +18,7 @@ import pandas as pd
 from lmos import storage
 from lmos.data import targets
 from lmos.data.arrays import table_of
-from lmos.data.durations import seconds_in, time_limit
+from lmos.data.durations import time_limit
 from lmos.data.frames import Label, as_frame, is_table, listed
 from lmos.data.learning import learn_schema
 from lmos.data.options import Names, TableOptions, several
@@ -38,7 +38,7 @@ from lmos.training.loop import Budget
 from lmos.training.presets import PRESETS, Fit, Preset, Result
 from lmos.training.settings import Settings
 
-# A command that only fills gaps should not wait for Gymnasium, the solver and SciPy's signal module to load.
+# A command that only fills gaps should not wait for Gymnasium and the solver to load.
 if TYPE_CHECKING:
     from lmos.control.columns import Bounds, Score
     from lmos.control.environment import LearnedEnv
@@ -115,7 +115,7 @@ class LatentMoS:
         `progress` is False for silence, or a function of a stage's name and the fraction of it that is done.
         """
         schema, seen, model = self._train(self._preset().fit, data, t, u, max_time, progress)
-        self.fitted_ = storage.Fitted(_plain(self.get_params()), self.preset, schema, model, seen)
+        self.fitted_ = storage.Fitted(storage.plain(self.get_params()), self.preset, schema, model, seen)
         return self
 
     def refit(
@@ -160,7 +160,7 @@ class LatentMoS:
             raise InputError(f"The preset {self.preset!r} does not choose experts by validation. Use preset='paper'.")
         schema, seen, selection = self._train(select, data, t, u, max_time, progress)
         best = replace(self, experts=list(selection.model.spec.experts))
-        best.fitted_ = storage.Fitted(_plain(best.get_params()), self.preset, schema, selection.model, seen)
+        best.fitted_ = storage.Fitted(storage.plain(best.get_params()), self.preset, schema, selection.model, seen)
         return best, pd.DataFrame({"mse": trial.score} | trial.weights for trial in selection.trials)
 
     def predict(
@@ -476,15 +476,3 @@ def _seed(random_state: object) -> int:
             f"`random_state` must be None or a whole number from 0 to 2**32 - 1, but got {random_state!r}."
         )
     return int(random_state)
-
-
-def _plain(value: Any) -> Any:
-    """A setting in the types that JSON has."""
-    if isinstance(value, timedelta | np.timedelta64):
-        return f"{seconds_in(value):.9f}s"
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if np.iterable(value) and not isinstance(value, str):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -8,7 +8,9 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from lmos import __version__
+from lmos.data.durations import seconds_in
 from lmos.data.files import replacing
 from lmos.data.schema import Schema
 from lmos.errors import FitError, InputError
@@ -95,6 +98,18 @@ def seal(content: bytes) -> bytes:
     assert slot is not None
     before, after = content[: slot.start(1)], content[slot.end(1) :]
     return before + hashlib.sha256(before + _BLANK.encode() + after).hexdigest().encode() + after
+
+
+def plain(value: Any) -> Any:
+    """A setting in the types that JSON has."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return f"{seconds_in(value):.9f}s"
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if np.iterable(value) and not isinstance(value, str):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:

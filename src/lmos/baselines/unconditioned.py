@@ -10,7 +10,6 @@ import numpy as np
 from lmos.baselines.base import Predictor, Readings, Task, Values
 from lmos.baselines.latent_mos import Default, queries_of, series_of
 from lmos.model.statespace.block import Block
-from lmos.model.statespace.templates import Templates
 from lmos.series import Query, Series
 from lmos.training.loop import Budget
 
@@ -57,8 +56,7 @@ def deterministic(block: Block, noise: float) -> Block:
         block.linear,
         (np.full(block.linear.shape.planes, NO_NOISE), np.full(block.linear.shape.channels, np.log(noise))),
     )
-    templates, spec = Templates.blank(len(block.spec.channels)), replace(block.spec, templates=(0, 0))
-    return replace(block, linear=linear, templates=templates, spec=spec)
+    return replace(block.without_templates(), linear=linear)
 
 
 def _from_guesses(block: Block, series: Sequence[Series], queries: Sequence[Query]) -> Values:

@@ -18,6 +18,8 @@ from typing import Any
 import cloudpickle
 
 ONE_THREAD = dict.fromkeys(("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ON_CPU = {"JAX_PLATFORMS": "cpu"}
+"""A budget of processor time would not count a GPU's work."""
 
 
 class Failure(Exception):
@@ -27,7 +29,7 @@ class Failure(Exception):
 def call(function: Callable[[], Any]) -> Any:
     """What the function returns. What it prints goes to standard error."""
     command = [sys.executable, "-c", f"from {__name__} import serve; serve()"]
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | ONE_THREAD | ON_CPU | {"PYTHONPATH": os.pathsep.join(sys.path)}
     request = cloudpickle.dumps(function)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as child:
         assert child.stdin and child.stdout

@@ -4,8 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lmos.control import motion
-from lmos.control.learned import LearnedPlant
-from lmos.control.observer import Observer
+from lmos.control.stream import observer_for
 from lmos.data.panel import Panel
 from lmos.data.scaling import in_own_units
 from lmos.data.schema import Schema
@@ -24,7 +23,7 @@ class Simulator:
         if not isinstance(model, StateSpaceModel):
             raise InputError("A `Simulator` needs a model of the default preset. `to_env` takes either preset.")
         self._schema, self._step = schema, schema.clock.length(every, "every")
-        self._observer = Observer.of(LearnedPlant(model, schema.layout), schema.clock.step, schema.static)
+        self._observer = observer_for(model, schema)
 
     def states(self, panel: Panel) -> States:
         """The estimate after each row of the table, from that row and those before it. NaN for an empty row."""

@@ -38,6 +38,10 @@ def tracker_for(model: AbstractModel, schema: Schema) -> AbstractTracker:
     if isinstance(model, PaperModel):
         return Replay(model)
     assert isinstance(model, StateSpaceModel)
+    return observer_for(model, schema)
+
+
+def observer_for(model: StateSpaceModel, schema: Schema) -> Observer:
     return Observer.of(LearnedPlant(model, schema.layout), schema.clock.step, schema.static)
 
 

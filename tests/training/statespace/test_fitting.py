@@ -13,7 +13,7 @@ from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace import candidates, fitting
+from lmos.training.statespace import candidate, fitting
 from lmos.training.statespace.fitting import fit
 
 pytestmark = pytest.mark.trains
@@ -100,7 +100,7 @@ def test_a_stream_locks_on_to_a_pendulum_and_again_after_it_is_knocked(pendulum)
 
 def test_experts_whose_training_would_not_compile_in_time_stay_as_they_are(pendulum, monkeypatch):
     now = []
-    monkeypatch.setattr(candidates, "_compile_smoother", lambda _: now.append(6))
+    monkeypatch.setattr(candidate, "_compile_smoother", lambda _: now.append(6))
     series, budget = thinned(pendulums(32, 5), 0.3, 0.02), Budget(15, clock=lambda: sum(now))
     [block] = fitting.refit(pendulum, series, Layout(2, clock="shared"), budget, seed=0).blocks
     jax.tree.map(np.testing.assert_array_equal, block.gated, pendulum.blocks[0].gated)

@@ -125,6 +125,9 @@ class Block(eqx.Module):
             self, gated=None, encoder=self.encoder[:0], starts=self.starts[:, :0], spec=replace(self.spec, gated=None)
         )
 
+    def without_templates(self) -> "Block":
+        return replace(self, templates=Templates.blank(len(self.widening)), spec=replace(self.spec, templates=(0, 0)))
+
     def departures(self, posterior: Posterior, query: Query) -> Float[np.ndarray, "query channel template"]:
         """What each template adds to the answer, beyond what the system makes of it at the readings."""
         mean = np.asarray(posterior.answer.mean)
@@ -143,7 +146,7 @@ class Block(eqx.Module):
             return blends[index].at(clock, times[:, None], np.arange(len(self.widening)))[..., 0]
 
         rest = [replace(each, values=each.values - curves(index, each.clock)) for index, each in enumerate(series)]
-        bare = replace(self, templates=Templates.blank(len(self.widening)))
+        bare = self.without_templates()
         with progress.part(0.6, 1):
             found = bare._predictions(bare.posteriors(rest, queries), queries)
         return [replace(each, mean=each.mean + curves(index, queries[index].clock)) for index, each in enumerate(found)]

@@ -10,12 +10,13 @@ from jaxtyping import Float
 
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.spikes import spike_tolerance, without_spikes
-from lmos.model.statespace.templates import Templates
 from lmos.series import Layout, Series
 from lmos.training.loop import Budget, keep_best
 from lmos.training.settings import Settings
 from lmos.training.statespace import borrowing
-from lmos.training.statespace.candidates import Candidate, Problem, gated_candidates, linear_limit, realised
+from lmos.training.statespace.candidate import Candidate, Problem
+from lmos.training.statespace.gated import gated_candidates
+from lmos.training.statespace.linear import linear_limit, realised
 from lmos.training.statespace.sampling import choose_clock, count_readings, finest_step
 from lmos.training.statespace.trials import EXACT, hold_out, score, set_trials, widening
 
@@ -65,8 +66,7 @@ def regrow_block(
     """With the same sizes, from the same weights. The intervals keep their calibration."""
     tolerance, templates, step = spike_tolerance(series), block.templates, finest_step(series)
     series = [without_spikes(each, tolerance) for each in series]
-    spec = replace(block.spec, templates=(0, 0))
-    bare = replace(block, templates=Templates.blank(layout.channels), tolerance=tolerance, spec=spec)
+    bare = replace(block.without_templates(), tolerance=tolerance)
     problem = Problem(layout, Settings(), block.spec.clock, block.linear.shape.slow_waves, step, effort, rng)
     candidate = Candidate.resuming(problem, bare, series)
     candidate.train(budget, "refitting", 0.5)
