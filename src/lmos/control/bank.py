@@ -17,6 +17,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float
 
 from lmos.control.dynamics import AbstractDynamics, AbstractPlant, Beginning, State, Stretch
+from lmos.model.devices import one_by_one
 from lmos.model.statespace.kalman import WIDEST
 from lmos.model.statespace.programs import Array, program
 
@@ -136,13 +137,20 @@ def _correct(
     )(mean)
     taken = ~jnp.isnan(readings)
     lean = taken[:, None] * (rows @ covariance)
-    root = jnp.linalg.cholesky(taken * (lean @ rows.T) + jnp.diag(jnp.where(taken, noisiness * noise, 1)))
-    whitened = solve_triangular(root, jnp.c_[jnp.where(taken, readings - expected, 0), lean], lower=True)
+    spread = taken * (lean @ rows.T) + jnp.diag(jnp.where(taken, noisiness * noise, 1))
+    root, whitened = _whitened(spread, jnp.c_[jnp.where(taken, readings - expected, 0), lean])
     misfits, gain = whitened[:, 0], whitened[:, 1:]
     change, covariance = misfits @ gain, covariance - gain.T @ gain
     variance = jnp.maximum(((rows @ covariance) * rows).sum(1), 0)
     outlook = Outlook(mean + change, expected + rows @ change, variance, noise, jnp.where(taken, misfits, jnp.nan))
     return outlook, covariance, jnp.log(jnp.diag(root)).sum() + misfits @ misfits / 2
+
+
+@one_by_one
+def _whitened(covariance: Array, columns: Array) -> tuple[Array, Array]:
+    """The covariance's Cholesky factor, and the columns divided by it."""
+    root = jnp.linalg.cholesky(covariance)
+    return root, solve_triangular(root, columns, lower=True)
 
 
 def _culled(bank: Bank, hypotheses: Hypotheses, read: Array) -> Bank:

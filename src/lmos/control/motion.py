@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from lmos.control.dynamics import AbstractDynamics, AbstractPlant, State, Stretch
 from lmos.errors import InputError
+from lmos.model.devices import one_by_one
 from lmos.model.statespace.programs import Array, program
 from lmos.model.statespace.steps import SLACK
 
@@ -50,7 +51,7 @@ def _step(
         elapsed, waves, draw = parts
         state, noise = dynamics.move(state, sure, plain._replace(elapsed=elapsed, waves=waves))
         if draw is not None:
-            state += jnp.linalg.cholesky(noise + jnp.diag(1e-9 * jnp.diag(noise) + 1e-20)) @ draw
+            state += one_by_one(jnp.linalg.cholesky)(noise + jnp.diag(1e-9 * jnp.diag(noise) + 1e-20)) @ draw
         return state, None
 
     state = jax.lax.scan(knot, state, (course.elapsed, course.waves, draws))[0]

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lmos.model.base import AbstractModel
+from lmos.model.devices import one_by_one
 from lmos.model.levels import Course, knots
 from lmos.model.paper import rollout
 from lmos.model.paper.model import PaperModel
@@ -113,5 +114,5 @@ def _rolled(network: Network, top_k: Array, z: Array, course: Course) -> tuple[A
         matrices = jax.vmap(type(path.mixtures).matrix, (0, None))(path.mixtures, level.size)
         states.append(path.states[:-1])
         weights.append(path.mixtures.weights[subinterval])
-        volumes.append(jnp.linalg.slogdet(matrices)[1][subinterval])
+        volumes.append(jax.vmap(one_by_one(jnp.linalg.slogdet))(matrices)[1][subinterval])
     return jnp.concatenate(states, 1), jnp.stack(weights, 1), sum(volumes) / jnp.asarray(len(z))

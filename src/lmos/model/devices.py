@@ -15,6 +15,15 @@ def in_full_precision(function: Function) -> Function:
     return jax.default_matmul_precision("highest")(function)
 
 
+def one_by_one(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """A LAPACK routine that `vmap` calls in a loop.
+
+    Given a batch, jaxlib 0.10 holds one of XLA's threads while it waits for the others to do the work. Once every
+    thread holds such a batch, they wait for ever.
+    """
+    return jax.custom_batching.sequential_vmap(routine)
+
+
 def split_over_devices(batch: Tree) -> Tree:
     """Along its first axis, if the local devices divide that evenly. A program that gets it then runs on them all."""
     devices = jax.local_devices()

@@ -38,6 +38,11 @@ def random_system(shape, seed=0):
     )
 
 
+def reshaped(block, **sizes):
+    shape = replace(LINEAR, **sizes)
+    return replace(block, linear=random_system(shape), spec=replace(block.spec, linear=shape))
+
+
 @pytest.fixture
 def linear():
     """A block with random weights, one held input and one impulse."""
@@ -46,8 +51,12 @@ def linear():
 
 @pytest.fixture
 def shocked(linear):
-    shape = replace(LINEAR, shocks=2)
-    return replace(linear, linear=random_system(shape), spec=replace(linear.spec, linear=shape))
+    return reshaped(linear, shocks=2)
+
+
+@pytest.fixture
+def wide(linear):
+    return reshaped(linear, planes=6)
 
 
 @pytest.fixture

@@ -206,3 +206,12 @@ def test_a_lone_spike_is_ignored_and_a_lasting_jump_is_not(linear, record):
     answers = block.predict([hole, spike, jump], [query(series.times[[9]])] * 3)
     np.testing.assert_allclose(answers[1].mean, answers[0].mean)
     assert (answers[2].mean > 4).all()
+
+
+def test_many_series_can_be_asked_about_earlier_times_at_once(wide, record):
+    """Their batches run side by side, each with enough small systems for XLA to share them out among its threads."""
+    series = [record(4, seed) for seed in range(256)]
+    earlier = [query(np.linspace(-3, -0.1, 100))] * len(series)
+    answers = wide.predict(series, earlier)
+    [alone] = wide.predict(series[-1:], earlier[-1:])
+    np.testing.assert_allclose(answers[-1].mean, alone.mean, atol=1e-10)

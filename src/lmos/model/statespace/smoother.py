@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Float
 
+from lmos.model.devices import one_by_one
 from lmos.model.statespace.flow import Generator
 from lmos.model.statespace.kalman import Anchor, Trace, read_all, transition
 from lmos.model.statespace.planes import Matrix, Planes, Spin, dot, to_planes, to_real
@@ -109,7 +110,7 @@ def answer_before(system: System, first: Interval, step: Steps, *, spread: bool)
     leg = system.leg(step)
     ahead = spin.around(prior.covariance) + leg.covariance(system.flow.stirred())
     joint = (Matrix.diagonal(spin.factor) @ prior.covariance).to_real()
-    gain = jnp.linalg.solve(ahead.to_real() + 1e-9 * jnp.eye(len(joint)), joint).T
+    gain = one_by_one(jnp.linalg.solve)(ahead.to_real() + 1e-9 * jnp.eye(len(joint)), joint).T
     mean = prior.mean + to_planes(to_real(known.mean - back.move(prior.mean, step.elapsed)) @ gain.T)
     covariance = prior.covariance + Matrix.from_real(gain).around(known.covariance - ahead)
     belief = Belief(mean, covariance)
