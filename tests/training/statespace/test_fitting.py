@@ -166,3 +166,19 @@ def test_a_dose_and_not_the_shared_clock_explains_the_response(linear_only):
     model = fit(series, Layout(1, 1, (0,), "shared"), Settings(), Budget(), seed=0)
     mean, _ = answers(model, [dosed(3.0, 0)], TIMES[4:])
     assert rmse(mean[0, :, 0] - response(3.0, TIMES[4:])) < 0.1
+
+
+def test_series_of_three_readings_are_filled_nearly_as_well_as_by_their_true_covariance(linear_only):
+    rng, lag = np.random.default_rng(0), np.abs(TIMES[:, None] - TIMES)
+    mean = np.tanh(2 * np.sin(TIMES / 2))
+    covariance = 0.3 + 0.3 * (1 + lag / 2) * np.exp(-lag / 2) + 0.02 * np.exp(-lag)
+    truth = rng.multivariate_normal(mean, covariance, 260)
+    rows = [np.sort(rng.choice(len(TIMES), 3, replace=False)) for _ in truth]
+    series, best = [], []
+    for curve, own in zip(truth, rows, strict=True):
+        series.append(Series(TIMES[own] - TIMES[own[0]], TIMES[own], curve[own, None], np.zeros((3, 0))))
+        best.append(mean + covariance[:, own] @ np.linalg.solve(covariance[np.ix_(own, own)], (curve - mean)[own]))
+
+    model = fit(series[:60], Layout(1, clock="shared"), Settings(), Budget(), seed=0)
+    found = model.predict(series[60:], [Query(TIMES - each.clock[0], TIMES) for each in series[60:]])
+    assert rmse([each.mean[:, 0] for each in found] - truth[60:]) < 1.3 * rmse((best - truth)[60:])

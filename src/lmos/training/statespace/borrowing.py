@@ -9,9 +9,12 @@ import numpy as np
 from lmos.model.statespace.block import Block
 from lmos.model.statespace.templates import Overlap, Templates
 from lmos.series import Query, Series
+from lmos.training.statespace.sampling import count_readings
 from lmos.training.statespace.trials import LONGEST, Stretch, score, set_trials
 
 FEWEST, MOST = 8, 128
+FEWEST_READINGS = 6
+"""In a series. Fewer make a template that is mostly the system's own guess."""
 MOST_TIMES = 256
 WEIGHTS = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0, 10000.0)
 AFFINITIES = (0.0, 0.5, 0.75, 1.0)
@@ -20,8 +23,10 @@ MARGIN = 0.98
 
 def can_borrow(block: Block, series: Sequence[Series]) -> bool:
     """Templates are for many short series on one clock. Under inputs, a series owes its course to those."""
-    short = np.median([len(each.times) for each in series]) <= LONGEST
-    return block.spec.clock.span > 0 and len(series) >= FEWEST and bool(short) and not block.spec.linear.inputs
+    if not block.spec.clock.span or len(series) < FEWEST or block.spec.linear.inputs:
+        return False
+    rows, readings = np.median([(len(each.times), count_readings([each])) for each in series], axis=0)
+    return bool(rows <= LONGEST and readings >= FEWEST_READINGS)
 
 
 def with_templates(

@@ -53,8 +53,8 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
         prior = linear_prior(shape, problem.clock, seen, peaks, problem.rng)
         candidate = Candidate(problem, seen, Scoring(prior, Likelihood.of(windows), problem.rng), block)
         candidate.train(budget, "learning the linear limit", 1 / np.sqrt(len(ladder)))
-        # Akaike's criterion, made stricter: a peak was also picked from many.
-        tried.append((candidate.scoring.loss + 1.5 * candidate.scoring.determined + 2 * peaks, candidate))
+        # The evidence does not know that each peak was picked from many.
+        tried.append((candidate.scoring.surprise() + 2 * peaks, candidate))
         if budget.spent or (len(tried) > 2 and tried[-1][0] > tried[-2][0]):
             break
     return min(tried, key=lambda each: each[0])[1]

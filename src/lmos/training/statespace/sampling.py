@@ -10,6 +10,7 @@ from lmos.series import DAY, WEEK, Layout, Series
 MEAN_WEIGHTS = 320
 """Over all channels' mean curves."""
 SLOW_WEIGHTS = 96
+READINGS_PER_WAVE = 10
 
 
 def count_readings(series: Sequence[Series]) -> int:
@@ -35,7 +36,7 @@ def choose_clock(series: Sequence[Series], layout: Layout) -> tuple[Clock, int]:
     if layout.clock == "shared" and len(series) > 1:
         start = min(each.clock[0] for each in series)
         span = max(each.clock[-1] for each in series) - start
-        count = int(min(most, round(span / step), count_readings(series) / layout.channels / 4))
+        count = int(min(most, round(span / step), count_readings(series) / layout.channels / READINGS_PER_WAVE))
         waves = np.pi * np.arange(1, count + 1) / span
         return Clock(tuple(waves.tolist()), (0.0,) * count, float(start), float(span)), min(slow, count)
     if layout.clock != "calendar":

@@ -68,9 +68,10 @@ class Scoring:
     def system(self) -> System:
         return self._system(self.point.position)
 
-    @property
-    def loss(self) -> float:
-        return float(self.point.losses[self.tame].sum())
+    def surprise(self) -> float:
+        """Minus the log of the evidence, by Laplace's approximation: the objective, and the price of fixing weights."""
+        price = np.log(np.diag(self._factor(0.0)) / np.sqrt(self.precision)).sum()
+        return float(self._objective(self.point) + price)
 
     def rounds(self, passes: int) -> Iterator[tuple[System, float]]:
         """The system at the start and after each round, until a round gains little or the passes are spent.

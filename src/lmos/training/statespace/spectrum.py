@@ -30,6 +30,8 @@ class Survey(NamedTuple):
     """The usual time from a channel's reading to its next."""
     span: float
     """Of the longer windows."""
+    run: float
+    """The usual number of one channel's readings in a window."""
     kicks: Bool[np.ndarray, " input"]
     """Which inputs act as impulses."""
 
@@ -51,14 +53,15 @@ def survey(windows: Windows, channels: int, peaks: int, step: float, *, flat: bo
         (c, times[w, row], values[w, row]) for c, mask in enumerate(masks) for w, row in enumerate(mask) if row.any()
     ]
     between, within, rough = np.array([_spreads([lane for lane in lanes if lane[0] == c]) for c in range(channels)]).T
-    usable = [(t - t[0], (y - y.mean()) / within[c]) for c, t, y in lanes if len(t) > 2 and t[-1] > t[0]]
-    if not usable:
-        usable = [(np.array([0.0, step, 2 * step]), np.zeros(3))]
+    usable = [(t - t[0], (y - y.mean()) / within[c]) for c, t, y in lanes if t[-1] > t[0]]
+    # Two readings show no cycle, but they do show the scale of time.
+    usable = [lane for lane in usable if len(lane[0]) > 2] or usable or [(step * np.arange(3), np.zeros(3))]
     usable = [usable[index] for index in np.unique(np.linspace(0, len(usable) - 1, MOST_LANES).astype(int))]
     span = float(np.quantile([t[-1] for t, _ in usable], 0.9))
     gap = float(np.quantile([t[-1] / (len(t) - 1) for t, _ in usable], 0.15))
     rates, shares = _pursue(usable, np.geomspace(2 / span, max(np.pi / step, 4 / span), FREQUENCIES), peaks)
-    return Survey(rates, shares, curve, offset, between, within, rough, gap, span, steps.impulses.any((0, 1)))
+    run = float(np.median([len(t) for _, t, _ in lanes] or [0]))
+    return Survey(rates, shares, curve, offset, between, within, rough, gap, span, run, steps.impulses.any((0, 1)))
 
 
 def with_daily_harmonics(seen: Survey, peaks: int, count: int) -> Survey:

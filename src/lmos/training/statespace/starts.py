@@ -137,6 +137,8 @@ def _planes(
     row_width = np.where(level, spread[:, None], seen.within[:, None]) * (rows != 0)
     # The gated planes' rows are in no group: narrowing them would only blow up the state, and the filter with it.
     row_groups = [f"plane {plane}" if plane >= shape.gated else "" for plane in range(shape.planes)]
+    # Some smooth curve passes through any few readings, so short runs must give strong proof of being free of noise.
+    noise_width = np.clip(seen.run / 5, 0.5, 5)
     return {
         "flow.frequency": Weight(rates.imag, 0.5 * speed) if shape.has("rotation") else Weight(),
         "flow.log_decay": Weight(np.log(-rates.real), 3) if shape.has("scaling") else Weight(np.log(1e-6 / seen.span)),
@@ -148,7 +150,7 @@ def _planes(
         "decoder.offset": Weight(seen.offset, spread),
         "decoder.rows": Weight(0, np.tile(row_width, 2), np.tile(row_groups, 2), np.hstack([rows.real, rows.imag])),
         "decoder.by_input": Weight(0, spread[:, None], "feedthrough"),
-        "decoder.log_noise": Weight(2 * np.log(0.3 * seen.rough), 5, start=2 * np.log(0.5 * seen.rough)),
+        "decoder.log_noise": Weight(2 * np.log(0.3 * seen.rough), noise_width, start=2 * np.log(0.5 * seen.rough)),
         "decoder.least_noise": Weight((1e-3 * seen.within) ** 2),
     }
 
