@@ -72,6 +72,13 @@ def test_a_table_gives_the_spread_the_winner_the_paper_and_failures():
     ]
 
 
+def test_a_comparison_with_holes_names_them():
+    rows = as_published()
+    assert tables.absences(rows) == ""
+    holed = rows.query("data != 'air' or method not in ('eq-gp', 'informer')")
+    assert tables.absences(holed).splitlines()[2:] == ["| air | complete | eq-gp, informer |"]
+
+
 def test_the_csv_files_alone_give_every_table_and_figure(tmp_path):
     rows, curve = as_published().query("data == 'spiral'"), np.zeros((60, 2)).tolist()
     drawn = rows.eval("method == 'lmos-paper' and task == 'fill' and drop == 0.9")

@@ -70,6 +70,8 @@ class _Writer:
 
 def _comparison(rows: pd.DataFrame, writer: _Writer) -> Iterator[str]:
     yield f"## The comparison\n\n{_budget(rows)} Ratios are to the best method in each cell, in geometric mean."
+    if absences := tables.absences(rows):
+        yield f"**The comparison is not whole,** and each figure below counts only what was run.\n\n{absences}"
     yield tables.standings(rows)
     yield f"### The targets of lmos\n\n{claims.targets(rows)}"
     yield f"### The paper's claims\n\n{claims.comparison(rows)}"

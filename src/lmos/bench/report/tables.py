@@ -84,6 +84,15 @@ def standings(rows: pd.DataFrame) -> str:
     return markdown(header, map(line, sorted(ratios, key=lambda method: geometric_mean(ratios[method]))))
 
 
+def absences(rows: pd.DataFrame) -> str:
+    """The methods that ran somewhere, but not on these data. Empty if there are none."""
+    ran = rows.groupby(["data", "track"])["method"].agg(set)
+    places = by_cell(rows).index.droplevel(["task", "drop"]).unique()
+    absent = {place: [name for name in in_order(rows["method"], METHODS) if name not in ran[place]] for place in places}
+    lines = [[_marked(data), track, ", ".join(names)] for (data, track), names in absent.items() if names]
+    return markdown(["Data", "Track", "Not run"], lines) if lines else ""
+
+
 def gate_weights(studies: pd.DataFrame, variant: variants.Variant) -> pd.DataFrame:
     """A row for each seed, and a column for each expert."""
     return pd.DataFrame([json.loads(text) for text in rows_of(studies, variant)["details"].dropna()])
