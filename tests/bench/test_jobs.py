@@ -33,6 +33,16 @@ def test_a_job_has_one_thread_and_cannot_write_to_standard_output(capfd):
     assert capfd.readouterr() == ("", "chatter\n")
 
 
+def test_a_job_stays_on_the_processor_whatever_platform_is_asked_for(monkeypatch):
+    def work():
+        import jax
+
+        return [{"platform": jax.default_backend()}]
+
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda")
+    assert jobs.run([Job({"number": 0}, work)])["platform"][0] == "cpu"
+
+
 def test_a_fit_that_ctrl_c_cuts_short_is_not_kept(tmp_path):
     def interrupted():
         from lmos.training.loop import Budget, keep_best

@@ -18,7 +18,8 @@ from lmos.training.statespace.spectrum import survey, with_daily_harmonics
 from lmos.training.statespace.starts import linear_prior, local_planes
 from lmos.training.statespace.trials import LEAST_HELD_FROM
 
-FEWEST_READINGS = 7
+FEWEST_TO_FIT = 7
+"""Readings of each channel."""
 
 
 def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> Candidate:
@@ -43,16 +44,23 @@ def linear_limit(problem: Problem, series: Sequence[Series], budget: Budget) -> 
         modes = len(seen.rates)
     shape = problem.shape(modes + 2 * local_planes(layout.channels))
     block = Block.blank(BlockSpec(tuple(range(layout.channels)), layout.impulses, problem.clock, shape))
-    if readings < min(FEWEST_READINGS * layout.channels, LEAST_HELD_FROM):
+    if readings < min(FEWEST_TO_FIT * layout.channels, LEAST_HELD_FROM):
         # Any model can pass through a handful of readings, and would be sure of it. The prior answers for them.
         scoring = Scoring(linear_prior(shape, problem.clock, seen, 0, problem.rng), Likelihood.of(windows), problem.rng)
         return Candidate(problem, seen, scoring, replace(block, linear=scoring.system))
-    ladder = sorted({0, 1, min(2, modes), modes}) if readings < FEW_READINGS else [modes]
-    tried: list[tuple[float, Candidate]] = []
-    for peaks in ladder:
+
+    def trained(peaks: int, share: float = 1.0) -> Candidate:
         prior = linear_prior(shape, problem.clock, seen, peaks, problem.rng)
         candidate = Candidate(problem, seen, Scoring(prior, Likelihood.of(windows), problem.rng), block)
-        candidate.train(budget, "learning the linear limit", 1 / np.sqrt(len(ladder)))
+        candidate.train(budget, "learning the linear limit", share)
+        return candidate
+
+    if readings >= FEW_READINGS:
+        return trained(modes)
+    ladder = sorted({0, 1, min(2, modes), modes})
+    tried: list[tuple[float, Candidate]] = []
+    for peaks in ladder:
+        candidate = trained(peaks, 1 / np.sqrt(len(ladder)))
         # The evidence does not know that each peak was picked from many.
         tried.append((candidate.scoring.surprise() + 2 * peaks, candidate))
         if budget.spent or (len(tried) > 2 and tried[-1][0] > tried[-2][0]):
