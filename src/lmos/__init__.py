@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from lmos.data.files import read
     from lmos.estimator import LatentMoS, load
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"
 __all__ = ["FitError", "InputError", "LatentMoS", "load", "read"]
 
 # pandas and JAX take a second or two to import, which `lmos --help` should not wait for.

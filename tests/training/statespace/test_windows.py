@@ -24,6 +24,12 @@ def test_windows_hold_true_readings_and_count_none_twice(count, rows, spacing):
     np.testing.assert_allclose(windows.steps.values[..., 0][windows.weight > 0], times[windows.weight > 0])
 
 
+@pytest.mark.parametrize(("count", "rows", "masked"), [(40, 100, False), (4, 100, True), (40, 1000, True)])
+def test_readings_are_hidden_unless_the_window_is_all_that_is_seen_of_a_whole_series(count, rows, masked):
+    windows, _ = Cutter((), Clock(), None, np.random.default_rng(0)).cut(numbered(count, rows), 128, 6000)
+    assert ((windows.weight > 0) & (windows.steps.taken == 0)).any() == masked
+
+
 @pytest.mark.parametrize(("count", "rows"), [(1, 90), (3, 4000), (40, 20)])
 def test_trials_score_only_readings_that_neither_training_nor_the_question_holds(count, rows):
     rng = np.random.default_rng(0)

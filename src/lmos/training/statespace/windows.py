@@ -20,6 +20,8 @@ OVERLAP = 2.5
 """How many times the windows may cover a long series, each time with other masks."""
 DENSE = 40
 """Readings of each channel, from which a window can spare some as targets."""
+MASKS = 3
+"""Windows of a whole series, from which it is seen under several masks."""
 FREE_RUN = 16
 """Readings, from which a driven window runs free. With fewer, each is far enough from the last."""
 TARGET_WEIGHT = 0.3
@@ -85,7 +87,8 @@ class Cutter:
         )
         driven = ((steps.held != steps.held[:, :1]) | (steps.impulses != 0)).any((1, 2))[:, None]
         driven &= steps.taken.sum(1, keepdims=True) >= FREE_RUN
-        targets = self._targets(steps, driven)
+        plain = (sizes <= length) & (np.bincount(chosen, minlength=len(sizes)) < MASKS)
+        targets = self._targets(steps, driven, plain[chosen, None])
         windows = Windows(
             steps=steps._replace(taken=steps.taken * ~targets),
             doubt=self.clock.doubt(lanes.clock[:, 0]),
@@ -127,11 +130,16 @@ class Cutter:
         offset = 0 if from_start else self.rng.integers(spare + 1)
         return replace(steps, times=steps.times + series.times[first])[offset : offset + length]
 
-    def _targets(self, steps: Steps, driven: Bool[np.ndarray, "window 1"]) -> Bool[np.ndarray, "window step"]:
+    def _targets(
+        self, steps: Steps, driven: Bool[np.ndarray, "window 1"], plain: Bool[np.ndarray, "window 1"]
+    ) -> Bool[np.ndarray, "window step"]:
         """The readings to score but not take in.
 
         Scored one step ahead only, a model that is a little wrong spends itself on the shortest horizon. So driven
         windows run free after a short start. Of other dense windows half are thinned, and half of those cut off.
+
+        A `plain` window is all that training sees of its series. Masks on those would leave forecasts to be learned
+        from the few series that were cut off, and the seed would choose which.
         """
         count, length = steps.taken.shape
         lead = self.rng.uniform(0.3, 1.3, (count, 1)) if self.shocked else 1 / 8
@@ -141,5 +149,5 @@ class Cutter:
         number, readings = np.arange(count)[:, None], steps.taken.sum(1, keepdims=True)
         thinned = self.rng.random((count, length)) > self.rng.uniform(0.03, 0.25, (count, 1))
         cut_off = (number % 4 == 0) & (steps.taken.cumsum(1) > self.rng.uniform(0.3, 0.6, (count, 1)) * readings)
-        dense = ~driven & (readings > DENSE * (1 + steps.channel.max())) & (number % 2 == 0)
+        dense = ~driven & ~plain & (readings > DENSE * (1 + steps.channel.max())) & (number % 2 == 0)
         return free_run | dense & (thinned | cut_off)
