@@ -85,6 +85,15 @@ def test_a_refit_follows_the_new_series_from_the_old_weights(spiral):
     assert abs(block.linear.flow.frequency[0]) == pytest.approx(1.05, rel=0.005)
 
 
+@pytest.mark.parametrize(("noise", "goes_on"), [(0.03, False), (0, True)])
+def test_training_outlasts_its_passes_only_while_it_gains_steeply(spiral, noise, goes_on):
+    [block], rng = spiral.blocks, np.random.default_rng(0)
+    problem = candidate.Problem(Layout(2, clock="shared"), Settings(), block.clock, 0, TIMES[1], 1, rng)
+    scoring = candidate.Candidate.resuming(problem, block, thinned(spirals(30, 0), 0.15, noise)).scoring
+    list(scoring.rounds(30, overtime=30))
+    assert (scoring.passes >= 60) == goes_on
+
+
 @pytest.fixture(scope="module")
 def pendulum():
     return fit(thinned(pendulums(32, 0), 0.3, 0.02), Layout(2, clock="shared"), Settings(), Budget(), seed=0)

@@ -88,7 +88,8 @@ class Candidate:
     compiling: float | None = None
     """The seconds that its smoother took to compile, if they were counted."""
 
-    def train(self, budget: Budget, label: str, share: float = 1.0) -> None:
+    def train(self, budget: Budget, label: str, share: float = 1.0, overtime: float = 0.0) -> None:
+        """`share` and `overtime` are parts of the allowance."""
         shape, scoring, effort = self.block.system.shape, self.scoring, self.problem.effort
         if shape.gated and not scoring.passes and not self._can_compile(budget):
             logger.info("`max_time` leaves no time for %s, so the weights stay as they are.", label)
@@ -96,8 +97,9 @@ class Candidate:
         each_step = 8 + 7 * shape.gated if shape.gated else 2 + 0.09 * shape.planes**2
         each_pass = sum(each_step * batch.weight.size + 2500 for batch in scoring.likelihood.batches)
         allowed = (GATED if shape.gated else LINEAR).microseconds * effort
-        passes = int(share * np.clip(allowed / each_pass, 40, 400 * effort))
-        rounds = scoring.rounds(passes)
+        whole = np.clip(allowed / each_pass, 40, 400 * effort)
+        passes = int(share * whole)
+        rounds = scoring.rounds(passes, int(overtime * whole))
         with ThreadPoolExecutor(1) as spare_core:
             if not scoring.passes:
                 spare_core.submit(_compile_smoother, self.block)
@@ -111,7 +113,7 @@ class Candidate:
         """Go on from here with all the series, now that none is needed for trials."""
         length = self.scoring.likelihood.batches[0].weight.shape[1]
         self.scoring.likelihood = Likelihood.of(_windows_for(self.block, self.problem, series, length))
-        self.train(budget, "refining", 0.4)
+        self.train(budget, "refining", 0.4, overtime=0 if self.block.spec.gated else 1)
 
     def _can_compile(self, budget: Budget) -> bool:
         """A compilation cannot be cut short, and the likelihood's takes about twice as long as the smoother's."""

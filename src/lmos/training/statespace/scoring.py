@@ -30,6 +30,8 @@ STRIDE = 0.5
 WILD = 15.0
 """A window whose gradient is this many times the usual one has lost the state."""
 BLUR = 20.0
+STEEP = 0.02
+"""A round's gain for each reading. Noisy data stop gaining so much within a few rounds."""
 
 
 class Point(NamedTuple):
@@ -73,9 +75,10 @@ class Scoring:
         price = np.log(np.diag(self._factor(0.0)) / np.sqrt(self.precision)).sum()
         return float(self._objective(self.point) + price)
 
-    def rounds(self, passes: int) -> Iterator[tuple[System, float]]:
+    def rounds(self, passes: int, overtime: int = 0) -> Iterator[tuple[System, float]]:
         """The system at the start and after each round, until a round gains little or the passes are spent.
 
+        On clean data the likelihood may still be rising steeply by then, and up to `overtime` more passes follow it.
         The evidence guards against overfitting, so a later round is a better one, and its score is minus its number.
         In a warm-up the gates close and a raised floor on the noise comes down, which keeps early steps coarse.
         """
@@ -93,7 +96,8 @@ class Scoring:
                 self._set_widths()
             gain = self._descend()
             yield self.system, -number
-            if self.warm and (self.passes >= limit or not gain > 0.5 + 3e-4 * self.likelihood.readings):
+            spent = self.passes >= limit + overtime * (gain > STEEP * self.likelihood.readings)
+            if self.warm and (spent or not gain > 0.5 + 3e-4 * self.likelihood.readings):
                 return
 
     def _system(self, position: Vector) -> System:
