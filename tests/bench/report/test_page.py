@@ -36,9 +36,9 @@ def verdicts(table):
 
 def test_the_papers_tables_miss_its_headline_in_ten_cells():
     broad, narrow = (claim.finding(scores.published_errors()) for claim in claims.COMPARISON[:2])
-    assert broad[0].startswith("38 of 48 cells; gains from -42% to +93%")
+    assert broad[0].startswith("38 of 48 cells; ratios from 0.071 to 1.42")
     assert broad[1] == "**does not hold**"
-    assert narrow[0].startswith("8 of 8 cells; gains from +16% to +97%")
+    assert narrow[0].startswith("8 of 8 cells; ratios from 0.0294 to 0.839")
 
 
 @pytest.mark.parametrize(("misses", "near"), [(4, "holds"), (5, "does not hold")])

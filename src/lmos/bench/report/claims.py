@@ -57,8 +57,8 @@ def _over(means: pd.DataFrame, ours: str, rivals: Iterable[str], **where: object
 
 def _gains(ratios: pd.Series) -> Finding:
     enough = ratios <= 0.85
-    span = f"from {1 - ratios.max():+.0%} to {1 - ratios.min():+.0%}, median {1 - ratios.median():+.0%}"
-    return f"{enough.sum()} of {len(ratios)} cells; gains {span}", bool(enough.all())
+    span = f"from {number(ratios.min())} to {number(ratios.max())}, median {number(ratios.median())}"
+    return f"{enough.sum()} of {len(ratios)} cells; ratios {span}", bool(enough.all())
 
 
 def _leaders(means: pd.DataFrame) -> Finding:
