@@ -31,7 +31,7 @@ WILD = 15.0
 """A window whose gradient is this many times the usual one has lost the state."""
 BLUR = 20.0
 STEEP = 0.02
-"""A round's gain for each reading. Noisy data stop gaining so much within a few rounds."""
+"""A round's gain in log-likelihood, for each reading, that shows a search to be far from its end."""
 
 
 class Point(NamedTuple):
@@ -78,7 +78,7 @@ class Scoring:
     def rounds(self, passes: int, overtime: int = 0) -> Iterator[tuple[System, float]]:
         """The system at the start and after each round, until a round gains little or the passes are spent.
 
-        On clean data the likelihood may still be rising steeply by then, and up to `overtime` more passes follow it.
+        If the likelihood is still rising steeply by then, as on clean data, up to `overtime` more passes follow it.
         The evidence guards against overfitting, so a later round is a better one, and its score is minus its number.
         In a warm-up the gates close and a raised floor on the noise comes down, which keeps early steps coarse.
         """
