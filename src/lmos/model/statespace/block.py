@@ -28,6 +28,8 @@ GUESS_VARIANCE = 0.03
 STARTS = 16
 RETRIED_READINGS = 1000
 """A longer series forgets a bad start, and is not tried again."""
+RETRIED_SERIES = 8
+"""At once: enough to keep the cores busy."""
 TEMPLATE_QUERIES = 2048
 """Of one series at once. Each takes memory for every template."""
 
@@ -170,18 +172,26 @@ class Block(eqx.Module):
             finite = all(np.isfinite(part).all() for part in found[index].answer)
             return not finite or found[index].loss > plain[index].loss + slack
 
-        others = Guess(to_planes(self.starts), np.full(STARTS, GUESS_VARIANCE))
-        for index, (each, query) in enumerate(zip(series, queries, strict=True)):
-            if retry and lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS:
-                with progress.part(1, 1):
-                    retries = dict(self.posteriors([each] * STARTS, [query] * STARTS, others))
-                found[index] = min(found[index], *retries.values(), key=attrgetter("loss"))
+        again = [index for index in found if retry and lost(index, 1) and len(plain[index].misfits) <= RETRIED_READINGS]
+        with progress.part(1, 1):
+            for index, posterior in self._from_other_starts(series, queries, again):
+                found[index] = min(found[index], posterior, key=attrgetter("loss"))
         # The bar is high, since a model that is better over long gaps may be worse from one reading to the next.
         left = [index for index in found if lost(index, 5 + 2 * len(plain[index].misfits))]
         with progress.part(1, 1):
             instead = self.linear_limit().predict([series[index] for index in left], [queries[index] for index in left])
         answers = dict(zip(left, instead, strict=True))
         return [answers.get(index) or self._prediction(found[index], query) for index, query in enumerate(queries)]
+
+    def _from_other_starts(
+        self, series: Sequence[Series], queries: Sequence[Query], chosen: Sequence[int]
+    ) -> Iterator[tuple[int, Posterior]]:
+        for first in range(0, len(chosen), RETRIED_SERIES):
+            lanes = np.repeat(chosen[first : first + RETRIED_SERIES], STARTS).tolist()
+            starts = np.tile(to_planes(self.starts), (len(lanes) // STARTS, 1))
+            guesses = Guess(starts, np.full(len(lanes), GUESS_VARIANCE))
+            for at, posterior in self.posteriors([series[i] for i in lanes], [queries[i] for i in lanes], guesses):
+                yield lanes[at], posterior
 
     def _predictions(self, posteriors: Iterable[tuple[int, Posterior]], queries: Sequence[Query]) -> list[Prediction]:
         found = {index: self._prediction(posterior, queries[index]) for index, posterior in posteriors}
