@@ -9,12 +9,14 @@ from scipy.integrate import solve_ivp
 
 from lmos.control.learned import LearnedPlant
 from lmos.control.observer import Observer
+from lmos.datasets.systems import trajectories
 from lmos.errors import InputError
 from lmos.series import Layout, Query, Series
 from lmos.training.loop import Budget
 from lmos.training.settings import Settings
-from lmos.training.statespace import candidate, fitting
+from lmos.training.statespace import candidate, fitting, growth
 from lmos.training.statespace.fitting import fit
+from lmos.training.statespace.gated import gated_candidates
 
 pytestmark = pytest.mark.trains
 
@@ -131,6 +133,21 @@ def test_the_experts_learn_that_a_pendulum_slows_with_its_amplitude(pendulum):
     far, spread = answers(model, first_halves[:1], np.array([15.0, 200.0]))
     assert np.abs(far).max() < 3
     assert spread[0, 1].sum() > spread[0, 0].sum()
+
+
+def test_a_nonlinear_law_is_put_to_the_experts_though_noise_is_most_of_the_error(monkeypatch):
+    def selkov(x, y):
+        flux = 0.08 * y + x**2 * y
+        return flux - x, 0.8 - flux
+
+    offered, rng, times = [], np.random.default_rng(5), np.linspace(0, 40, 120)
+    monkeypatch.setattr(growth, "gated_candidates", lambda *a, **k: offered.extend(gated_candidates(*a, **k)) or ())
+    monkeypatch.setattr(candidate.Candidate, "refine", lambda *_: None)
+    curves = trajectories(selkov, rng.uniform([0.6, 0.9], [1, 1.4], (80, 2)), times)
+    noisy = (curves - curves.mean((0, 1))) / curves.std((0, 1)) + 0.3 * rng.normal(size=curves.shape)
+    series = [Series(times, times, each, np.zeros((len(times), 0))) for each in noisy[:40]]
+    fit(series, Layout(2, clock="shared"), Settings(), Budget(), seed=0)
+    assert offered
 
 
 def test_channels_that_move_together_share_a_block_and_come_back_in_order(monkeypatch):
