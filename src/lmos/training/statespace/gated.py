@@ -50,9 +50,11 @@ def gated_candidates(
         if drawn is None:
             return None
         logger.debug("A sketch in %d dimensions has ratio %.2f and lacks %.3f.", dimensions, drawn.ratio, drawn.lack)
+        # Noise can keep the error from showing that a law is missing. A plane with much to explain is then trusted,
+        # though not a larger sketch, which may be a linear system cut short.
+        trusted = eager or (dimensions == 2 and drawn.lack > 0.02)
         # Coordinates made of derivatives show a law of sorts in any smooth curve, so they must show a clearer one.
-        # So must curves that leave next to nothing to explain, unless the error says that something is missing.
-        if drawn.ratio < (0.7 if (eager or drawn.lack > 0.02) and dimensions <= layout.channels else 0.35):
+        if drawn.ratio < (0.7 if trusted and dimensions <= layout.channels else 0.35):
             return drawn
         faint = dimensions == 2 and drawn.ratio < 0.9 and drawn.lack < 0.04
         return drawn if eager and (faint or (layout.inputs and np.mean(drawn.misread**2) < to_beat)) else None
